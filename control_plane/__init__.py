@@ -1,0 +1,1 @@
+"""The service and the CLI. Owns the database; knows no compiler."""

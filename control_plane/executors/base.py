@@ -1,0 +1,48 @@
+"""What the scheduler needs of a place where stages run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from stage_runner.contracts.base import Problem
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.stage import StageRequest
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One try at one stage. Its request.json is already in `folder.stage(request)`."""
+
+    request: StageRequest
+    folder: TaskFolder
+    log: Path  # outside the task's folder; the executor appends the stage's output here
+    retry: int = 0
+
+
+@dataclass(frozen=True)
+class Observation:
+    """`exited` says only that the process is gone: the scheduler looks for result.json itself."""
+
+    state: Literal["waiting", "running", "exited"]
+    problem: Problem | None = None  # why it waits, or why it ended abnormally
+    retryable: bool = False
+
+
+class Executor(Protocol):
+    def open(self, wake: Callable[[], None]) -> None:
+        """Check that stages can run safely here, or raise ProblemError. Call `wake` when one may have changed."""
+
+    def start(self, launch: Launch) -> None:
+        """Start the stage, or adopt it if it already runs. Does not wait for it."""
+
+    def observe(self, launch: Launch) -> Observation:
+        """Cheap enough to call for every running stage on every tick."""
+
+    def release(self, launch: Launch) -> None:
+        """The stage's outcome is stored: clean up after it."""
+
+    def stop(self, task_id: str) -> bool:
+        """End the task's stages. True once all are gone; called again until then."""
+
+    def close(self) -> None: ...

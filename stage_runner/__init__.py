@@ -1,0 +1,1 @@
+"""Runs one stage in one process. Knows no database and no cluster."""

@@ -1,0 +1,37 @@
+"""`python -m stage_runner REQUEST`: run one stage, and write its result beside the request."""
+
+import importlib
+import logging
+import os
+import sys
+import time
+from pathlib import Path
+
+from stage_runner.context import StageContext
+from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.catalog import STAGES
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.stage import StageRequest, StageResult
+from stage_runner.documents import load, save
+
+
+def run_stage(request_path: Path) -> StageResult:
+    started_at = time.time()
+    request = load(request_path, StageRequest)
+    context = StageContext(TaskFolder(request_path.absolute().parents[2]), request)
+    result = StageResult(stage=request.stage, attempt=request.attempt, shard=request.shard, started_at=started_at)
+    params = STAGES[request.stage].params.model_validate(request.params)
+    module = importlib.import_module(f"stage_runner.stages.{request.stage.replace('-', '_')}")
+    try:
+        result.output = module.run(context, params).model_dump(mode="json")
+    except ProblemError as failure:
+        result.error = failure.problem
+    result.wall_seconds = time.time() - started_at
+    result.cpu_seconds = sum(os.times()[:4])
+    save(request_path.with_name("result.json"), result)
+    return result
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    run_stage(Path(sys.argv[1]))

@@ -1,0 +1,1 @@
+"""Requests, results and artifact models: all that the control plane knows of a stage."""

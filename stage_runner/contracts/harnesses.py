@@ -1,0 +1,55 @@
+"""Planned, written and built harnesses."""
+
+from typing import Literal
+
+from stage_runner.contracts.base import Document, Model, Name
+from stage_runner.contracts.library import Language
+
+
+class Harness(Model):
+    name: Name
+    shape: Literal["pipeline", "sequence", "existing"]
+    language: Language
+    source: str  # relative to the task's folder
+    targets: list[str]  # the public functions that it is meant to reach
+    # Harnesses of one format can use each other's inputs as they are.
+    format: str
+    weight: float = 1  # its share of CPU before anything is measured
+    max_len: int = 4096
+    flags: list[str] = []  # what a repository's own harness needs to compile, helper sources included
+    status: Literal["written", "ready", "dropped"] = "written"
+    reason: str = ""  # why it was dropped
+
+
+class HarnessIndex(Document):
+    """fuzz/harness_index.json"""
+
+    harnesses: list[Harness] = []
+
+    @property
+    def ready(self) -> list[Harness]:
+        return [harness for harness in self.harnesses if harness.status == "ready"]
+
+
+class PlanParams(Model):
+    round: int = 1
+
+
+class PlanOutput(Model):
+    harnesses: int
+    changed: bool  # False when planning again found nothing new
+
+
+class SynthesizeOutput(Model):
+    written: list[Name]
+
+
+class BuildOutput(Model):
+    ready: list[Name]
+    dropped: list[Name] = []
+    new_crashes: list[Name] = []
+
+
+class ProbeOutput(Model):
+    functions: int  # safe to call in sequences
+    new_crashes: list[Name] = []

@@ -1,0 +1,8 @@
+"""The fetched source."""
+
+from stage_runner.contracts.base import Model
+
+
+class InitOutput(Model):
+    commit: str | None = None
+    files: int

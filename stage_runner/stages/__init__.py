@@ -1,0 +1,1 @@
+"""One thin module per stage, each with `run(context, params)`."""

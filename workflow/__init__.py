@@ -1,0 +1,1 @@
+"""One graph per kind of task. Decides what runs next; does no I/O."""

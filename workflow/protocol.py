@@ -1,0 +1,22 @@
+"""How a graph and the control plane talk.
+
+A graph starts from `{"spec": TaskSpec as JSON}`. A node interrupts with an `Ask` and is resumed with an `Answer`,
+both as JSON. The graph ends with `result` or `error` (a `Problem`) in its state. It may set `result` earlier too,
+and the job view shows that while the task runs.
+"""
+
+from stage_runner.contracts.base import Model
+from stage_runner.contracts.stage import StageCall, StageResult
+
+
+class Ask(Model):
+    """Stages to run side by side."""
+
+    calls: list[StageCall]
+
+
+class Answer(Model):
+    # In the order of the calls. A stage that its executor gave up on has an `error` too.
+    results: list[StageResult]
+    # The task's wall clock so far, summed over resumes, without time in the queue.
+    elapsed_seconds: float
