@@ -1,7 +1,7 @@
 """What the scheduler needs of a place where stages run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -17,7 +17,8 @@ class Launch:
     request: StageRequest
     folder: TaskFolder
     log: Path  # outside the task's folder; the executor appends the stage's output here
-    retry: int = 0
+    retry: int = 0  # grows after a fault or a stop, and stays the same when another replica takes over
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # environment; empty in class `execute`
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,13 @@ class Executor(Protocol):
         """Cheap enough to call for every running stage on every tick."""
 
     def release(self, launch: Launch) -> None:
-        """The stage's outcome is stored: clean up after it."""
+        """The scheduler is done with this try: end it if it still runs, and clean up after it."""
 
     def stop(self, task_id: str) -> bool:
         """End the task's stages. True once all are gone; called again until then."""
 
-    def close(self) -> None: ...
+    def abandon(self, task_id: str) -> None:
+        """The task's lease is lost. Forget its stages, and end only those that the next holder cannot adopt."""
+
+    def close(self) -> None:
+        """Abandon every task."""

@@ -19,6 +19,11 @@ class TaskFolder:
         return self.root / "inputs"
 
     @property
+    def earlier(self) -> Path:
+        """From earlier tasks on this repository: corpus/X/, constraint_memory.json, and crashes/ID/ of findings."""
+        return self.inputs / "earlier"
+
+    @property
     def source(self) -> Path:
         """Read-only after `init`."""
         return self.root / "source"
@@ -64,6 +69,10 @@ class TaskFolder:
     def run_summary(self) -> Path:
         return self.root / "run_summary.json"
 
+    @property
+    def stages(self) -> Path:
+        return self.root / "stages"
+
     def corpus(self, harness: str) -> Path:
         return self.fuzz / "corpus" / harness
 
@@ -75,4 +84,4 @@ class TaskFolder:
 
     def stage(self, stage: StageId) -> Path:
         """Holds request.json, progress.json and result.json."""
-        return self.root / "stages" / stage.key
+        return self.stages / stage.key

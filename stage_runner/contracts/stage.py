@@ -35,6 +35,9 @@ class StageRequest(StageCall, Document):
     spec: TaskSpec
     cores: int = 1
     memory_mb: int = 4096
+    # Used by earlier tries of this attempt, before a stop or a kill, and already taken off `seconds`.
+    # Their progress.json is still there, so a stage can carry their figures on.
+    seconds_spent: float = 0
 
 
 class StageResult(StageId, Document):

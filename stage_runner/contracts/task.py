@@ -1,25 +1,33 @@
 """What a user asks of a task."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
-from stage_runner.contracts.base import Model
+from stage_runner.contracts.base import Model, Name
 
-TaskKind = Literal["fuzz"]
+TaskKind = Literal["fuzz", "repro"]
+
+Line = Annotated[str, StringConstraints(min_length=1, max_length=2048, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Script = Annotated[str, StringConstraints(min_length=1, max_length=16_384, pattern=r"^[^\x00]+$")]
+Budget = Annotated[float, Field(ge=0, le=366 * 86_400, allow_inf_nan=False)]
 
 
 class TaskSpec(Model):
     """Budgets are seconds, and 0 means unlimited."""
 
-    code_url: str
+    code_url: Line
     kind: TaskKind = "fuzz"
-    ref: str | None = None
-    total_time_budget: float = Field(default=600, ge=0)
-    run_time_budget: float = Field(default=0, ge=0)
-    fuzz_cpu_budget: float = Field(default=0, ge=0)
-    workers: int | None = Field(default=None, ge=1)
+    ref: Line | None = None
+    # Tasks with one repository share findings and corpus. Worked out from `code_url` at submission, unless given.
+    repository: Line | None = None
+    fresh: bool = False  # start from no earlier task's corpus or constraints
+    total_time_budget: Budget = 600
+    run_time_budget: Budget = 0
+    fuzz_cpu_budget: Budget = 0
+    workers: int | None = Field(default=None, ge=1, le=256)
     stop_on_first: bool = False
-    build_command: str | None = None
-    dependency_prefix: str | None = None
-    image: str | None = None
+    build_command: Script | None = None
+    dependency_prefix: Line | None = None  # an absolute path, which stages see read-only under the same name
+    image: Line | None = None
+    finding: Name | None = None  # what a `repro` task replays

@@ -1,0 +1,69 @@
+"""Settings: `HARROW_*` variables, a few of which can be overridden at run time through the database."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import AfterValidator, BaseModel, Field, HttpUrl, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+
+from stage_runner.contracts.base import ProblemError
+
+UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class RuntimeSettings(BaseModel):
+    """What may change while replicas run. The stored configuration overrides the environment."""
+
+    max_running_tasks: int = Field(default=2, ge=0, le=100_000)
+    keep_days: float = Field(default=0, ge=0, le=36_500)  # 0 keeps finished tasks for ever
+    webhook_url: HttpUrl | None = None
+    # By host, or host:port: a token, "user:password", or the text of an SSH private key.
+    git_credentials: dict[str, SecretStr] = {}
+
+
+class Settings(BaseSettings, RuntimeSettings):
+    model_config = SettingsConfigDict(env_prefix="HARROW_", env_ignore_empty=True)
+
+    home: UserPath = Field(default_factory=lambda: platformdirs.user_data_path("harrow"))
+    database_url: SecretStr | None = None
+    output_dir: UserPath | None = None
+    executor: Literal["local", "kubernetes"] = "local"
+    lease_seconds: float = Field(default=15, ge=1)
+    git_known_hosts: UserPath = Field(default=Path("~/.ssh/known_hosts"))
+    max_source_mb: int = Field(default=2048, ge=1)
+    max_source_files: int = Field(default=500_000, ge=1)
+
+    stage_cores: int | None = Field(default=None, ge=1)
+    stage_memory_mb: int | None = Field(default=None, ge=64)
+    stage_processes: int = Field(default=1024, ge=8)
+    stage_log_mb: float = Field(default=16, gt=0)
+    stage_grace_seconds: float = Field(default=30, ge=0)
+    stage_retries: int = Field(default=2, ge=0)
+    task_disk_mb: int = Field(default=20_480, ge=1)
+
+    no_sandbox: bool = False
+    sandbox_paths: list[UserPath] = []
+
+    @property
+    def output(self) -> Path:
+        return self.output_dir or self.home / "output"
+
+    @property
+    def database(self) -> str:
+        return self.database_url.get_secret_value() if self.database_url else f"sqlite:///{self.home / 'harrow.db'}"
+
+    def overridden(self, stored: Mapping[str, Any]) -> "Settings":
+        runtime = RuntimeSettings.model_validate(stored)
+        return self.model_copy(update={name: getattr(runtime, name) for name in runtime.model_fields_set})
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as failure:
+        faults = "; ".join(f"HARROW_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in failure.errors())
+        raise ProblemError("bad_setting", faults, "Correct or unset the variable.") from None
+    except SettingsError as failure:
+        raise ProblemError("bad_setting", str(failure), "Write lists and tables as JSON.") from None

@@ -1,0 +1,128 @@
+"""What the CLI and the API show of tasks and findings."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import JsonValue
+
+from stage_runner.contracts.base import Model, Problem
+from stage_runner.contracts.crashes import Verdict
+from stage_runner.contracts.stage import StageId
+from stage_runner.contracts.task import TaskSpec
+
+Status = Literal["queued", "running", "success", "error", "stopped"]
+StageStatus = Literal["waiting", "running", "success", "error", "stopped"]
+FindingStatus = Literal["open", "fixed", "regressed", "dismissed"]
+EventType = Literal["status", "stage", "sample", "finding"]
+
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+
+
+class Sample(Model):
+    """The whole task's figures at one moment. A task's samples are its coverage and speed over time."""
+
+    elapsed_seconds: float = 0
+    executions: int = 0
+    executions_per_second: float = 0
+    fuzz_cpu_seconds: float = 0
+    edges: int = 0
+    crashes: int = 0
+    branches_covered: int = 0
+    branches_total: int = 0
+
+
+class Progress(Sample):
+    message: str = ""
+
+
+class StageView(StageId):
+    status: StageStatus
+    retries: int = 0
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    wall_seconds: float = 0
+    cpu_seconds: float = 0
+    error: Problem | None = None  # why it failed, or why it still waits
+
+
+class JobView(Model):
+    job_id: str
+    kind: str  # a task kind, or "batch"
+    status: Status
+    stopping: bool = False  # asked to stop, and its stages are not gone yet
+    stage: str | None = None
+    stages: list[StageView] = []  # left empty in lists
+    output_dir: str | None = None
+    error: Problem | None = None
+    result: dict[str, JsonValue] | None = None
+    progress: Progress | None = None
+    spec: TaskSpec | None = None
+    repository: str | None = None
+    commit: str | None = None
+    started_from: str | None = None  # the earlier task whose corpus this one began with
+    created_at: datetime
+    finished_at: datetime | None = None
+    elapsed_seconds: float = 0
+    batch_id: str | None = None
+    children: list["JobView"] = []
+
+
+class TaskFilter(Model):
+    status: Status | None = None
+    kind: str | None = None
+    repository: str | None = None
+    batch_id: str | None = None
+
+
+class TaskPage(Model):
+    items: list[JobView]
+    next_cursor: str | None = None
+
+
+class Event(Model):
+    """`data` is `{status, error}`, a StageView, a Sample, or `{id, status}` of a finding."""
+
+    id: int  # grows within a task
+    time: datetime
+    type: EventType
+    data: dict[str, JsonValue]
+
+
+class LogChunk(Model):
+    stage: str  # a stage's key, such as "run-2-0"
+    text: str
+    next_offset: int
+
+
+class FindingView(Model):
+    id: str
+    repository: str
+    status: FindingStatus
+    reason: str = ""  # why it was dismissed, or what showed it fixed
+    verdict: Verdict
+    crash_type: str
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    first_job_id: str
+    last_job_id: str
+    report_dir: str
+    first_seen: datetime
+    last_seen: datetime
+
+
+class FindingFilter(Model):
+    status: FindingStatus | None = None
+    verdict: Verdict | None = None
+    repository: str | None = None
+
+
+class FindingPage(Model):
+    items: list[FindingView]
+    next_cursor: str | None = None
+
+
+class PruneReport(Model):
+    removed: list[str]
+    kept: dict[str, str]  # old tasks that stay, with the reason
+    dry_run: bool = False
