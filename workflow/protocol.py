@@ -13,6 +13,8 @@ class Ask(Model):
     """Stages to run side by side."""
 
     calls: list[StageCall]
+    # Started too, but not waited for. Each later Ask repeats them, until one has them among its `calls`.
+    background: list[StageCall] = []
 
 
 class Answer(Model):

@@ -12,11 +12,18 @@ RunSignal = Literal[
 class RunParams(Model):
     round: int
     wall_seconds: float
-    cpu_seconds: float | None = None
+    cpu_seconds: float | None = None  # this shard's own
+    shards: int = 1
+    stop_at_plateau: bool = True
+    stop_at_crash: bool = False  # at the first new signature
+    background: bool = False  # other stages run meanwhile, and have the first claim on the cores
 
 
 class RunOutput(Model):
     executions: int
     cpu_seconds: float
+    cores: int = 1
+    edges: int = 0  # of the library, reached by any harness
+    first_execution_at: float | None = None  # Unix time
     new_crashes: list[Name] = []
     signals: list[RunSignal] = []

@@ -1,0 +1,1 @@
+"""The graph of a fuzz task: its state, budgets, steps and routes."""

@@ -1,0 +1,38 @@
+"""Between rounds: measure coverage, and act on what holds it back."""
+
+from stage_runner.contracts.catalog import COVERAGE_ANALYSIS, IMPROVE_HARNESS, PER_INPUT_REPLAY, NoParams
+from stage_runner.contracts.coverage import CoverageAnalysisParams
+from workflow.fuzz.budget import allows_round, stage_seconds
+from workflow.fuzz.state import FuzzState
+
+SHARE = 0.25  # of the time left, for any one of these stages
+
+
+def coverage_analysis(state: FuzzState) -> None:
+    ended = state.result.rounds - (state.round is not None)
+    params = CoverageAnalysisParams(round=ended, budget_left=allows_round(state))
+    outcome = state.ask(COVERAGE_ANALYSIS, params, stage_seconds(state, SHARE))
+    state.review("coverage-analysis", outcome.error)
+    if outcome.output is None:
+        return
+    state.result.coverage = outcome.output.coverage
+    decision = outcome.output.decision
+    state.settled = decision == "stop"
+    if decision == "improve" and not state.retired & {"per-input-replay", "improve-harness"}:
+        state.due.add("per-input-replay")
+    elif decision in ("improve", "plan"):
+        state.due.add("plan")
+
+
+def per_input_replay(state: FuzzState) -> None:
+    outcome = state.ask(PER_INPUT_REPLAY, NoParams(), stage_seconds(state, SHARE))
+    state.review("per-input-replay", outcome.error)
+    if outcome.output:
+        state.due.add("improve-harness")
+
+
+def improve_harness(state: FuzzState) -> None:
+    outcome = state.ask(IMPROVE_HARNESS, NoParams(), stage_seconds(state, SHARE))
+    state.review("improve-harness", outcome.error)
+    if outcome.output and outcome.output.next != "run":
+        state.due.add(outcome.output.next)

@@ -1,0 +1,64 @@
+"""From a new crash to its verdict. Whatever is left unjudged, the report lists as `unknown`."""
+
+from stage_runner.contracts.base import Name
+from stage_runner.contracts.catalog import CRASH_ANALYSIS, CRASH_TRIAGE, FIX_HARNESS, RE_BUILD, RE_RUN, Output, Stage
+from stage_runner.contracts.crashes import CrashBatch
+from workflow.fuzz.budget import stage_seconds
+from workflow.fuzz.state import FuzzState, Step
+
+SHARE = 0.5  # of the time left, for any one of these stages
+
+
+def crash_triage(state: FuzzState) -> None:
+    crashes = state.crashes
+    if output := _work_on(state, "crash-triage", CRASH_TRIAGE, crashes.new):
+        crashes.harness_bugs += output.harness_bugs
+        crashes.suspects += output.suspects
+        if output.harness_bugs:
+            state.due.add("fix-harness")
+        if output.suspects:
+            state.due.add("re-build")
+
+
+def fix_harness(state: FuzzState) -> None:
+    output = _work_on(state, "fix-harness", FIX_HARNESS, state.crashes.harness_bugs)
+    if output and output.changed:
+        state.due.add("build")
+
+
+def re_build(state: FuzzState) -> None:
+    _pass_on(state, _work_on(state, "re-build", RE_BUILD, state.crashes.suspects), "re-run")
+
+
+def re_run(state: FuzzState) -> None:
+    _pass_on(state, _work_on(state, "re-run", RE_RUN, state.crashes.suspects), "crash-analysis")
+
+
+def crash_analysis(state: FuzzState) -> None:
+    if output := _work_on(state, "crash-analysis", CRASH_ANALYSIS, state.crashes.suspects):
+        findings = {finding.id: finding for finding in [*state.result.findings, *output.findings]}
+        state.result.findings = list(findings.values())
+        if any(finding.verdict == "false_positive" for finding in output.findings):
+            state.due.add("plan")
+
+
+def _pass_on(state: FuzzState, output: CrashBatch | None, step: Step) -> None:
+    if output and output.crashes:
+        state.crashes.suspects += output.crashes
+        state.due.add(step)
+
+
+def _work_on(state: FuzzState, step: Step, stage: Stage[CrashBatch, Output], batch: list[Name]) -> Output | None:
+    """Empties the batch, unless the stage fails and is to be tried again.
+
+    The same failure twice gives up this batch and not the stage, since later crashes may not trouble it.
+    """
+    outcome = state.ask(stage, CrashBatch(crashes=batch), stage_seconds(state, SHARE))
+    gave_up = state.repeats(step, outcome.error.code if outcome.error else None)
+    if outcome.error and not gave_up:
+        state.due.add(step)
+        return None
+    if outcome.error:
+        state.warn(f"{step} failed: {outcome.error.message}")
+    batch.clear()
+    return outcome.output

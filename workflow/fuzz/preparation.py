@@ -1,0 +1,60 @@
+"""From the source to harnesses that are ready to run."""
+
+from stage_runner.contracts.base import Problem
+from stage_runner.contracts.catalog import ANALYSIS, BUILD, INIT, PLAN, PROBE, SYNTHESIZE, NoParams
+from stage_runner.contracts.harnesses import PlanParams
+from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, stage_seconds
+from workflow.fuzz.state import FuzzState, Step
+
+PROBE_SHARE = 0.3
+
+
+def init(state: FuzzState) -> None:
+    state.error = state.ask(INIT, NoParams(), stage_seconds(state)).error
+    state.due.add("analysis")
+
+
+def analysis(state: FuzzState) -> None:
+    state.error = state.ask(ANALYSIS, NoParams(), stage_seconds(state, longest=LONGEST_LIBRARY_BUILD)).error
+    state.due |= {"plan", "probe"}
+
+
+def plan(state: FuzzState) -> None:
+    number = state.attempts.get(PLAN.name, 0) + 1
+    outcome = state.ask(PLAN, PlanParams(round=number), stage_seconds(state))
+    changed = outcome.output is not None and (outcome.output.changed or number == 1)
+    _review(state, "plan", outcome.error, fruitless=not changed)
+    if changed:
+        state.due.add("synthesize")
+
+
+def synthesize(state: FuzzState) -> None:
+    outcome = state.ask(SYNTHESIZE, NoParams(), stage_seconds(state))
+    _review(state, "synthesize", outcome.error)
+    if outcome.output:
+        state.due.add("build")
+
+
+def build(state: FuzzState) -> None:
+    outcome = state.ask(BUILD, NoParams(), stage_seconds(state))
+    _review(state, "build", outcome.error)
+    if outcome.output:
+        state.untried |= len(outcome.output.ready) > state.ready
+        state.ready = len(outcome.output.ready)
+        state.note_crashes(outcome.output.new_crashes)
+
+
+def probe(state: FuzzState) -> None:
+    outcome = state.ask(PROBE, NoParams(), stage_seconds(state, PROBE_SHARE))
+    state.review("probe", outcome.error)
+    if outcome.output:
+        state.note_crashes(outcome.output.new_crashes)
+    state.due.add("plan")
+
+
+def _review(state: FuzzState, step: Step, error: Problem | None, *, fruitless: bool = False) -> None:
+    """These steps are essential until there is something to fuzz, and optional from then on."""
+    if error and not state.ready and not state.result.rounds:
+        state.error = error
+    else:
+        state.review(step, error, fruitless=fruitless)

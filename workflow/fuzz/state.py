@@ -1,0 +1,97 @@
+"""What a fuzz task remembers between stages: ids and counters."""
+
+from typing import Literal
+
+from stage_runner.contracts.base import Model, Name, Problem
+from stage_runner.contracts.summary import FuzzResult
+from stage_runner.contracts.task import TaskSpec
+from workflow.asking import Dispatch
+
+Step = Literal[
+    "init",
+    "analysis",
+    "plan",
+    "synthesize",
+    "build",
+    "probe",
+    "run",
+    "join-run",
+    "coverage-analysis",
+    "per-input-replay",
+    "improve-harness",
+    "crash-triage",
+    "fix-harness",
+    "re-build",
+    "re-run",
+    "crash-analysis",
+    "report",
+]
+
+MAX_WARNINGS = 20
+MAX_WARNING_LENGTH = 500
+
+
+class Round(Model):
+    """The round of fuzzing that is under way."""
+
+    started: float  # on the task's clock
+    asked_at: float  # Unix time
+    wall_seconds: float
+    cpu_seconds: float | None  # of all shards
+
+
+class Crashes(Model):
+    """Crashes on their way to a verdict."""
+
+    new: list[Name] = []
+    harness_bugs: list[Name] = []
+    suspects: list[Name] = []
+
+
+class FuzzState(Dispatch):
+    spec: TaskSpec
+    result: FuzzResult = FuzzResult()
+    error: Problem | None = None
+    finished: bool = False
+
+    due: set[Step] = {"init"}
+    taken: dict[Step, int] = {}  # since the last round began
+    setbacks: dict[Step, str] = {}  # how each step last failed, until it succeeds
+    retired: set[Step] = set()
+
+    ready: int = 0  # harnesses
+    untried: bool = False  # some of them are new since the last round began
+    round: Round | None = None
+    cpu_charged: float = 0
+    cores: int = 0  # of all shards; unknown until a round has ended
+    plateaus: int = 0  # in a row
+    settled: bool = False  # coverage analysis has nothing left to try
+    crashes: Crashes = Crashes()
+
+    @property
+    def found_real_bug(self) -> bool:
+        return any(finding.verdict == "real_bug" for finding in self.result.findings)
+
+    def note_crashes(self, crashes: list[Name]) -> None:
+        if crashes:
+            self.crashes.new = sorted({*self.crashes.new, *crashes})
+            self.due.add("crash-triage")
+
+    def warn(self, warning: str) -> None:
+        warning = warning[:MAX_WARNING_LENGTH]
+        if warning not in self.result.warnings and len(self.result.warnings) < MAX_WARNINGS:
+            self.result.warnings.append(warning)
+
+    def repeats(self, step: Step, setback: str | None) -> bool:
+        """Record how a step ended, None if well. True when it has met the same setback twice in a row."""
+        previous = self.setbacks.pop(step, None)
+        if setback is not None:
+            self.setbacks[step] = setback
+        return setback is not None and setback == previous
+
+    def review(self, step: Step, error: Problem | None, *, fruitless: bool = False) -> None:
+        """After a step that the task can do without: the same setback twice in a row retires it."""
+        if error:
+            self.warn(f"{step} failed: {error.message}")
+        if self.repeats(step, error.code if error else "fruitless" if fruitless else None):
+            self.retired.add(step)

@@ -1,0 +1,16 @@
+"""The graph of each kind of task."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langgraph.graph import StateGraph
+
+from stage_runner.contracts.task import TaskKind
+from workflow.fuzz.graph import fuzz_graph
+
+GRAPHS: dict[TaskKind, Callable[[], StateGraph[Any]]] = {"fuzz": fuzz_graph}
+
+
+def graph_for(kind: TaskKind) -> StateGraph[Any]:
+    """Not yet compiled: the control plane brings the checkpointer."""
+    return GRAPHS[kind]()
