@@ -1,5 +1,6 @@
-"""How the library was built. Paths are relative to the task's folder."""
+"""How the library was built. Paths, those within flags too, are relative to the task's folder."""
 
+from pathlib import PurePosixPath
 from typing import Literal
 
 from stage_runner.contracts.base import Document, Model
@@ -11,24 +12,51 @@ class CompileUnit(Model):
     """One of the library's own source files, as its build compiled it."""
 
     source: str
-    directory: str
     language: Language
-    # Relative to `directory`; without the compiler, the input, the output, warnings and instrumentation.
-    flags: list[str]
+    flags: list[str]  # without the compiler, the input, the output, warnings and instrumentation
     object: str  # instrumented for fuzzing, with a section per function and datum
+
+
+class LeftOut(Model):
+    """A build system that failed, or a source file that is not among the units."""
+
+    name: str
+    reason: str
 
 
 class LibraryBuild(Document):
     """fuzz/build_strategy.json"""
 
     build_system: str
-    tree: str  # the private copy of the source that was built
+    tree: str  # the private copy of the source that was built, with what the build generated
+    commands: list[str] = []  # what configured it and showed its compile commands
     units: list[CompileUnit]
     include_dirs: list[str]  # what a program that uses the library needs, generated headers included
     installed_headers: list[str]  # what the build system would install; empty where it cannot say
+    # Macros that every unit was compiled with, as -D flags. They can change the layout of public types.
+    defines: list[str] = []
     link_flags: list[str]
+    left_out: list[LeftOut] = []
+
+    def include_name(self, header: str) -> str:
+        """How a program names `header` in an #include."""
+        path = PurePosixPath(header)
+        directory = next((folder for folder in self.include_dirs if path.is_relative_to(folder)), self.tree)
+        return str(path.relative_to(directory))
+
+
+class RuntimeFacts(Document):
+    """fuzz/build_runtime_facts.json"""
+
+    compiler: str
+    compiler_version: int
+    flags: list[str]
+    instrumented_units: int  # whose objects were seen to hold both ASan's checks and coverage counters
+    canary_runs: int  # clean starts, out of as many, of a trivial program under ASan
+    leak_detection: bool  # whether LeakSanitizer found a planted leak; it needs ptrace
 
 
 class AnalysisOutput(Model):
     build_system: str
     functions: int
+    library_cpu_seconds: float = 0  # the library's own build, configuration included

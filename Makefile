@@ -1,0 +1,19 @@
+BIN := .venv/bin
+
+.PHONY: setup demo test lint
+
+setup:
+	@scripts/setup
+
+# `harrow fuzz` exits with 1 when it finds a real bug, and the example has one.
+demo: setup
+	$(BIN)/harrow fuzz examples/inifile --time 2m --stop-on-first; test $$? -eq 1
+
+test: setup
+	$(BIN)/pytest -n auto
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports

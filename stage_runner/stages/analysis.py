@@ -1,0 +1,15 @@
+"""`analysis`: build the library, instrumented, and index its API."""
+
+import os
+
+from stage_runner.context import StageContext
+from stage_runner.contracts.catalog import NoParams
+from stage_runner.contracts.library import AnalysisOutput
+from stage_runner.toolchain.library import build_library
+
+
+def run(context: StageContext, params: NoParams) -> AnalysisOutput:
+    cpu_before = sum(os.times()[:4])
+    build = build_library(context)
+    library_cpu_seconds = sum(os.times()[:4]) - cpu_before
+    return AnalysisOutput(build_system=build.build_system, functions=0, library_cpu_seconds=library_cpu_seconds)

@@ -1,0 +1,1 @@
+"""Finds LLVM, works out how a library builds, and compiles it and its harnesses."""
