@@ -1,0 +1,156 @@
+"""Choosing a harness's first inputs and words.
+
+Names only hint at what a function accepts. So `prepare` takes a few likely seeds before anything is built, and
+`add_accepted` later runs every candidate through the built harness and keeps those that reach new code.
+"""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+from stage_runner.contracts.api import Api
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.harnesses import Harness
+from stage_runner.contracts.library import LibraryBuild
+from stage_runner.knowledge.references import References
+from stage_runner.seeds.corpus import add_inputs, input_name
+from stage_runner.seeds.dictionaries import add_words, repository_dictionaries, words_near
+from stage_runner.seeds.literals import Example, find_examples
+from stage_runner.seeds.samples import SampleGroup, find_samples
+from stage_runner.toolchain.process import run_bounded
+from stage_runner.toolchain.sanitizers import sanitizer_environment
+
+FIRST_FILES = 8
+FIRST_EXAMPLES = 6
+MOST_FILES = 600
+MOST_FILE_BYTES = 2 << 20
+MOST_EXAMPLES = 5000
+MOST_EXAMPLE_BYTES = 1 << 20
+FILES_OF_AN_INCIDENTAL_FORMAT = 3
+MOST_REPOSITORY_WORDS = 400
+MOST_CRASHING_SEEDS = 3
+# Every harness gets these, so that none starts from nothing: text, and something that compresses.
+FALLBACK_SEEDS = [b"a", b"0123456789 abcdefghij " * 8]
+
+
+class Seeder:
+    """Reads the repository once, for any number of harnesses."""
+
+    def __init__(self, folder: TaskFolder, build: LibraryBuild, api: Api) -> None:
+        self.folder, self.build, self.api = folder, build, api
+
+    def prepare(self, harness: Harness) -> None:
+        """Add to the harness's dictionary, and put a few likely seeds in its corpus. Nothing is removed."""
+        add_words(self.folder.dictionary(harness.name), self._words(harness))
+        files = (data for data in self._files(harness) if len(data) <= harness.max_len)
+        passed = self._passed_to(harness)
+        examples = (example.data for example in self._examples if passed.search(example.context))
+        seeds = [*islice(files, FIRST_FILES), *islice(examples, FIRST_EXAMPLES)]
+        add_inputs(self.folder.corpus(harness.name), seeds or FALLBACK_SEEDS)
+
+    def add_accepted(self, harnesses: list[Harness], seconds: float = 60) -> float:
+        """Seed built harnesses with the candidates that reach new edges. Returns the CPU seconds of executing them.
+
+        One harness tries them for each format, and the others of that format take its choice.
+        """
+        cpu_seconds = 0.0
+        formats = dict.fromkeys(harness.format for harness in harnesses)
+        for name in formats:
+            alike = [harness for harness in harnesses if harness.format == name]
+            if not (chosen := self.folder.work / "seeds" / input_name(name.encode())).exists():
+                tester = min(alike, key=lambda harness: harness.shape != "pipeline")
+                cpu_seconds += self._winnow(tester, chosen, seconds / len(formats))
+            accepted = [path.read_bytes() for path in chosen.iterdir()]
+            for harness in alike:
+                add_inputs(self.folder.corpus(harness.name), accepted)
+        return cpu_seconds
+
+    def _winnow(self, harness: Harness, chosen: Path, seconds: float) -> float:
+        chosen.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=chosen.parent) as name, tempfile.TemporaryDirectory() as candidates:
+            scratch = Path(name)
+            (kept := scratch / "kept").mkdir()
+            for number, data in enumerate(dict.fromkeys(self._candidates(harness))):
+                Path(candidates, str(number)).write_bytes(data)
+            # Edges alone: by hit counts, any long file would look new.
+            command = [str(self.folder.binary(harness.name).absolute()), "-merge=1", "-use_counters=0", "-timeout=2"]
+            command += ["-detect_leaks=0", "-close_fd_mask=3", "kept", candidates]
+            environment = sanitizer_environment(leaks=False, symbolize=False, malloc_context_size=0)
+            merged = run_bounded(command, cwd=scratch, seconds=seconds, env=environment)
+            # A seed that crashes may have found a bug. In the corpus, the first round meets and reports it.
+            crashing = sorted((path.read_bytes() for path in scratch.glob("crash-*")), key=len)
+            add_inputs(self.folder.corpus(harness.name), crashing[:MOST_CRASHING_SEEDS])
+            kept.rename(chosen)
+        return merged.cpu_seconds
+
+    def _candidates(self, harness: Harness) -> Iterator[bytes]:
+        passed, words = self._passed_to(harness), self._name_words(harness)
+        examples = self._examples
+        if len(examples) > MOST_EXAMPLES:
+            hint = re.compile("|".join(words).encode(), re.IGNORECASE)
+            examples = sorted(examples, key=lambda one: (not passed.search(one.context), not hint.search(one.context)))
+        yield from _within(self._files(harness), MOST_FILES, MOST_FILE_BYTES)
+        yield from _within((example.data for example in examples), MOST_EXAMPLES, MOST_EXAMPLE_BYTES)
+        yield from FALLBACK_SEEDS
+
+    def _files(self, harness: Harness) -> Iterator[bytes]:
+        """Formats take turns, those named like the entry function first."""
+        words = self._name_words(harness)
+        named = [group for group in self._samples if group.format in words]
+        data = [group for group in self._samples if group.is_test_data and group not in named]
+        for path in _in_turns([group.paths for group in named + data]):
+            yield (self.folder.root / path).read_bytes()
+        rest = [group.paths[-FILES_OF_AN_INCIDENTAL_FORMAT:] for group in self._samples if group not in named + data]
+        for path in _in_turns(rest):
+            yield (self.folder.root / path).read_bytes()[: harness.max_len]
+
+    def _words(self, harness: Harness) -> list[bytes]:
+        entries, others = self._symbols([harness.format]), self._symbols(harness.targets)
+        near = words_near(self._references, entries, others)
+        shipped = sorted(self._dictionaries, key=lambda words: -len(set(near).intersection(words)))
+        return [*islice(chain(*shipped), MOST_REPOSITORY_WORDS), *near]
+
+    def _symbols(self, names: list[str]) -> list[str]:
+        wanted = set(names)
+        declared = [function.symbol for function in self.api.functions if wanted & {function.name, function.symbol}]
+        return declared + names
+
+    def _entry_name(self, harness: Harness) -> str:
+        names = (function.name for function in self.api.functions if function.symbol == harness.format)
+        return next(names, harness.format)
+
+    def _passed_to(self, harness: Harness) -> re.Pattern[bytes]:
+        return re.compile(re.escape(self._entry_name(harness).rpartition("::")[2].encode()) + rb"\w*\s*\(")
+
+    def _name_words(self, harness: Harness) -> list[str]:
+        return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", self._entry_name(harness))]
+
+    @cached_property
+    def _samples(self) -> list[SampleGroup]:
+        return find_samples(self.folder)
+
+    @cached_property
+    def _examples(self) -> list[Example]:
+        return find_examples(self.folder)
+
+    @cached_property
+    def _dictionaries(self) -> list[list[bytes]]:
+        return repository_dictionaries(self.folder)
+
+    @cached_property
+    def _references(self) -> References:
+        return References(self.folder, self.build)
+
+
+def _in_turns(groups: list[list[Path]]) -> Iterator[Path]:
+    return (path for turn in zip_longest(*groups) for path in turn if path)
+
+
+def _within(inputs: Iterable[bytes], count: int, total_bytes: int) -> Iterator[bytes]:
+    for data in islice(inputs, count):
+        if len(data) <= total_bytes:
+            total_bytes -= len(data)
+            yield data
