@@ -1,0 +1,44 @@
+"""Turns module offsets into functions and lines. Each address of a binary is looked up once."""
+
+import json
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+from stage_runner.contracts.crashes import Frame
+from stage_runner.toolchain.llvm import find_llvm
+
+_known: dict[tuple[Path, int], dict[int, list[Frame]]] = defaultdict(dict)
+
+
+def symbolise(stacks: list[list[Frame]], binary: Path) -> list[list[Frame]]:
+    """Inlined calls become frames of their own. Frames outside `binary` are the system's, and stay as they are."""
+    if not binary.exists():
+        return stacks
+
+    def is_bare(frame: Frame) -> bool:
+        return not frame.function and frame.module.rpartition("/")[2] == binary.name
+
+    known = _known[binary, binary.stat().st_mtime_ns]
+    missing = sorted({frame.offset for stack in stacks for frame in stack if is_bare(frame)} - known.keys())
+    if missing:
+        known.update(_look_up(binary, missing))
+    return [
+        [call for frame in stack for call in (known.get(frame.offset, [frame]) if is_bare(frame) else [frame])]
+        for stack in stacks
+    ]
+
+
+def _look_up(binary: Path, offsets: list[int]) -> dict[int, list[Frame]]:
+    command = [str(find_llvm().tool("llvm-symbolizer")), f"--obj={binary}", "--output-style=JSON", "--no-debuginfod"]
+    answers = subprocess.run(
+        command, input="\n".join(map(hex, offsets)), capture_output=True, text=True, errors="replace", check=False
+    )
+    return {
+        int(answer["Address"], 16): [
+            Frame(function=call["FunctionName"], file=call["FileName"], line=call["Line"], column=call["Column"])
+            for call in answer["Symbol"]
+        ]
+        for answer in map(json.loads, answers.stdout.splitlines())
+        if "Symbol" in answer
+    }

@@ -1,0 +1,43 @@
+import pytest
+
+from stage_runner.contracts.harnesses import Harness, HarnessIndex
+from stage_runner.crashes.intake import record_crash
+from stage_runner.documents import load_or_empty, save
+from stage_runner.toolchain.linking import link_harness
+from stage_runner.toolchain.process import run_bounded
+from stage_runner.toolchain.sanitizers import sanitizer_environment
+
+
+class OwnHarness:
+    """A harness that the repository ships, linked and run as `build` and `run` would."""
+
+    def __init__(self, task, name, source):
+        self.folder, self.name, self.binary = task.folder, name, task.folder.binary(name)
+        language = "c" if source.endswith(".c") else "c++"
+        harness = Harness(
+            name=name, shape="existing", language=language, source=source, targets=[], format=name, status="ready"
+        )
+        index = load_or_empty(self.folder.harness_index, HarnessIndex)
+        index.harnesses = [*(other for other in index.harnesses if other.name != name), harness]
+        save(self.folder.harness_index, index)
+        linked = link_harness(self.folder, task.build, harness, self.binary)
+        assert linked.ok, linked.log
+
+    def report(self, data):
+        (self.folder.work / "input").write_bytes(data)
+        environment = sanitizer_environment(leaks=True, symbolize=False)
+        command = [self.binary, "-timeout=1" if data.startswith(b"slow") else "-timeout=60", "input"]
+        return run_bounded(command, cwd=self.folder.work, env=environment, seconds=120).text
+
+    def crash(self, data):
+        return record_crash(self.folder, self.name, self.binary, data, self.report(data))
+
+
+@pytest.fixture
+def own_harness():
+    def add(task, name, text, suffix=".c"):
+        task.folder.harnesses.mkdir(parents=True, exist_ok=True)
+        (task.folder.harnesses / f"{name}{suffix}").write_text(text)
+        return OwnHarness(task, name, f"fuzz/harnesses/{name}{suffix}")
+
+    return add
