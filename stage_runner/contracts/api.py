@@ -36,6 +36,7 @@ class Variable(Model):
     has_default: bool = False
     null_checked: bool = False  # the body tests it for null
     constant: str = ""  # what the library's own wrapper macro always passes
+    examples: list[int | str | None] = []  # constants that the repository's own code passes, the commonest first
 
 
 class Function(Model):
@@ -92,7 +93,7 @@ class Api(Document):
     defines: list[str] = []  # macros that reveal more of the built API
     functions: list[Function] = []
     records: dict[str, Record] = {}
-    enums: dict[str, list[str]] = {}
+    enums: dict[str, dict[str, int]] = {}
     integers: dict[str, int] = {}  # named constants
     strings: dict[str, str] = {}
     uses_longjmp: bool = False

@@ -15,9 +15,11 @@ OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Mult: operator.mul,
     ast.LShift: lambda value, bits: value << min(abs(bits), 63),
 }
+SIMPLE = re.compile(r"(\d\w*+(?<![g-kmoqrstvwyzG-KMOQRSTVWYZ])|[A-Za-z_]\w*+|[-+*|&<() \t]){1,60}")
 CAST = re.compile(r"\(\s*[A-Za-z_][\w ]*\)(?=\s*[\w(~])")
 INTEGER_SUFFIX = re.compile(r"\b(0[xX][0-9a-fA-F]+|\d+)[uUlL]+\b")
 WRAPPER = re.compile(r"\((?P<params>[^()]*)\)\s*\(?\s*(?P<callee>\w+)\s*\((?P<arguments>.*?)\)\s*\)?$", re.DOTALL)
+BOOLEANS = {"false": 0, "true": 1}
 MAX_DEFINITION_LENGTH = 400
 
 
@@ -41,9 +43,11 @@ def apply_macros(api: Api, macros: dict[str, str]) -> None:
 
 def evaluate(expression: str, known: dict[str, int]) -> int | None:
     """The value of a simple integer expression in C, or None."""
+    if not SIMPLE.fullmatch(expression):
+        return None
     try:
         value = _value(ast.parse(INTEGER_SUFFIX.sub(r"\1", CAST.sub("", expression)).strip(), mode="eval").body, known)
-    except (SyntaxError, KeyError, ValueError):
+    except (SyntaxError, KeyError, ValueError, RecursionError):
         return None
     return value if abs(value) < 2**63 else None
 
@@ -53,7 +57,7 @@ def _value(node: ast.expr, known: dict[str, int]) -> int:
         case ast.Constant(value=int(value)):
             return value
         case ast.Name(id=name):
-            return known[name]
+            return BOOLEANS[name] if name in BOOLEANS else known[name]
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_value(operand, known)
         case ast.BinOp(left=left, op=op, right=right):

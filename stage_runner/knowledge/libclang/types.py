@@ -29,7 +29,7 @@ class TypeReader:
     def __init__(self, cpp: bool) -> None:
         self.cpp = cpp
         self.records: dict[str, Record] = {}
-        self.enums: dict[str, list[str]] = {}
+        self.enums: dict[str, dict[str, int]] = {}
         self._known: dict[tuple[str, str], CType] = {}
 
     def read(self, clang_type: Type, declaration: Cursor | None = None) -> CType:
@@ -104,7 +104,7 @@ class TypeReader:
         if name not in self.enums:
             scope = qualified_name(cursor if cursor.is_scoped_enum() else cursor.semantic_parent) if self.cpp else ""
             members = [child for child in cursor.get_children() if child.kind == CursorKind.ENUM_CONSTANT_DECL]
-            self.enums[name] = [f"{scope}::{member.spelling}".removeprefix("::") for member in members]
+            self.enums[name] = {f"{scope}::{member.spelling}".removeprefix("::"): member.enum_value for member in members}
         return name
 
     def note_record(self, canonical: Type) -> str:

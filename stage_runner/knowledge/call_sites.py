@@ -1,0 +1,77 @@
+"""What the repository's own tests, examples and tools pass to the API."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from stage_runner.contracts.api import Api, Function
+from stage_runner.knowledge.macros import evaluate
+from stage_runner.knowledge.syntax import call_arguments, find_all, text_of
+from stage_runner.seeds.literals import unescape
+from stage_runner.toolchain.sources import is_auxiliary, language_of, list_files
+
+MAX_FILE_BYTES = 1 << 19
+MAX_BYTES_READ = 3 << 20
+MAX_KNOWN_CALLS = 70
+MAX_EXAMPLES = 12
+MAX_EXAMPLE_LENGTH = 200
+# In a known call these stand for arguments that the harness supplies.
+BY_ROLE = "?"
+OUTPUT = "&"
+STRING = re.compile(r'"((?:[ !#-\[\]-~]|\\[ -~])*)"')
+WRAPPED_STRING = re.compile(rf"(?:[A-Z_]+ ?\(|\([\w *]+\) ?)?{STRING.pattern}\)?")
+NUMBER = re.compile(r"-?\d[\w.]*")
+NULLS = ("NULL", "nullptr", "0")
+
+
+def add_call_sites(api: Api, source: Path) -> None:
+    functions = defaultdict(list)
+    for function in api.functions:
+        functions[function.short_name].append(function)
+    passed: dict[tuple[str, int], Counter[int | str | None]] = defaultdict(Counter)
+    for name, arguments in _calls(source, set(functions)):
+        for function in functions[name]:
+            params = function.params[function.kind == "method" :]
+            if function.variadic and (known := _known_call(function, arguments, api)):
+                function.known_calls.append(known)
+            for position, (param, text) in enumerate(zip(params, arguments, strict=False)):
+                counts = passed[function.symbol, position]
+                if param.type.kind == "pointer" and text in NULLS:
+                    counts[None] += 1
+                elif param.type.kind == "pointer" and (literal := WRAPPED_STRING.fullmatch(text)):
+                    counts[unescape(literal[1].encode()).decode("latin-1")[:MAX_EXAMPLE_LENGTH]] += 1
+                elif param.type.is_number and (value := evaluate(text, api.integers)) is not None:
+                    counts[value] += 1
+    for function in api.functions:
+        distinct = [list(call) for call in dict.fromkeys(map(tuple, function.known_calls))]
+        function.known_calls = distinct[:: len(distinct) // (MAX_KNOWN_CALLS + 1) + 1]
+        for position, param in enumerate(function.params[function.kind == "method" :]):
+            param.examples = [value for value, _ in passed[function.symbol, position].most_common(MAX_EXAMPLES)]
+
+
+def _calls(source: Path, names: set[str]) -> Iterator[tuple[str, list[str]]]:
+    budget = MAX_BYTES_READ
+    for relative in sorted(list_files(source), key=lambda path: not is_auxiliary(path)):
+        language = language_of(relative)
+        if not language or (size := (source / relative).stat().st_size) > min(MAX_FILE_BYTES, budget):
+            continue
+        budget -= size
+        for call in find_all((source / relative).read_bytes(), language, "call_expression"):
+            name = re.split(r"::|\.|->", text_of(call.child_by_field_name("function")))[-1]
+            if name in names:
+                yield name, [text_of(argument) for argument in call_arguments(call)]
+
+
+def _known_call(function: Function, arguments: list[str], api: Api) -> list[str] | None:
+    """The last fixed argument describes the variable ones, so from there on only literals and outputs will do."""
+    described_from = len(function.params) - 1
+    known = [BY_ROLE] * described_from
+    for position, text in enumerate(arguments[described_from:], described_from):
+        if STRING.fullmatch(text) or NUMBER.fullmatch(text) or text == "NULL" or text in api.integers:
+            known.append(text)
+        elif position > described_from and re.fullmatch(r"&\w+", text):
+            known.append(OUTPUT)
+        else:
+            return None
+    return known if len(arguments) > described_from else None

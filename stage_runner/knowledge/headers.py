@@ -1,0 +1,49 @@
+"""Which headers are public, and how a user includes them."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.library import LibraryBuild
+from stage_runner.toolchain.sources import is_header
+
+PRIVATE = re.compile(r"(?i)(^|[^a-z])(internals?|impl|details?|tests?|compat|config|port)([^a-z]|$)|priv(ate)?\b|_p\.h")
+INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.MULTILINE)
+CONDITION = re.compile(r"^\s*#\s*(?:ifdef\s+|(?:el)?if\s+defined[\s(]+)(\w+)", re.MULTILINE)
+OPT_IN = re.compile(r"STATIC_LINKING_ONLY$|EXPERIMENTAL|UNSTABLE|ADVANCED")
+
+
+@dataclass(frozen=True)
+class PublicHeaders:
+    by_include: dict[str, Path]  # those that include the others come first
+    defines: list[str]
+
+
+def find_public_headers(folder: TaskFolder, build: LibraryBuild) -> PublicHeaders:
+    include_dirs = [(folder.root / directory).resolve() for directory in build.include_dirs]
+    paths = [(folder.root / header).resolve() for header in build.installed_headers] or _guess(include_dirs)
+    headers = {include: path for path in sorted(paths) if (include := _spelling(path, include_dirs))}
+    texts = {include: path.read_text("latin-1") for include, path in headers.items()}
+    included = {Path(name).name for text in texts.values() for name in INCLUDE.findall(text)}
+    order = sorted(headers, key=lambda name: (Path(name).name in included, name.count("/"), len(name)))
+    tested = {macro for text in texts.values() for macro in CONDITION.findall(text)}
+    return PublicHeaders({name: headers[name] for name in order}, sorted(filter(OPT_IN.search, tested)))
+
+
+def _guess(include_dirs: list[Path]) -> list[Path]:
+    """With no install rule to go by, a folder named include says most, and a header's name the rest."""
+    published = [path for directory in include_dirs if directory.name == "include" for path in directory.rglob("*")]
+    candidates = published or [path for directory in include_dirs for path in directory.glob("*")]
+    headers = [path for path in candidates if is_header(path) and path.is_file()]
+    return [path for path in headers if not PRIVATE.search(path.name)] or headers
+
+
+def _spelling(header: Path, include_dirs: list[Path]) -> str | None:
+    """Relative to a folder named include if there is one, as after installing; else as short as can be."""
+    holders = [directory for directory in include_dirs if header.is_relative_to(directory)]
+    if not holders:
+        return None
+    best = max(holders, key=lambda directory: (directory.name == "include", len(directory.parts)))
+    spelling = header.relative_to(best).as_posix()
+    return spelling if spelling.isprintable() and not set(spelling) & set('<>"\\') else None

@@ -1,0 +1,1 @@
+"""Writing harnesses from what is known of a library."""
