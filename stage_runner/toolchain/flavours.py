@@ -44,5 +44,5 @@ FLAVOUR_FLAGS: dict[Flavour, tuple[str, ...]] = {
         "-fno-sanitize-coverage=stack-depth",
     ),
     "coverage": (*_COMMON, "-O0", "-fsanitize=address", "-fprofile-instr-generate", "-fcoverage-mapping"),
-    "repro": (*_COMMON, *SANITIZERS, "-O1", "-g", "-fno-optimize-sibling-calls"),
+    "repro": (*_COMMON, *SANITIZERS, "-O0", "-g"),
 }

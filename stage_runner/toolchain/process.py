@@ -6,7 +6,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,8 +60,12 @@ def run_bounded(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     output_limit: int = OUTPUT_LIMIT,
+    watch: Callable[[int], None] | None = None,
 ) -> Completed:
-    """Run `command` in a process group of its own, which is gone when this returns. `env` adds to ours."""
+    """Run `command` in a process group of its own, which is gone when this returns. `env` adds to ours.
+
+    `watch` is called with the process's id, which stays valid until it returns.
+    """
     started = time.monotonic()
     reader, writer = os.pipe()
     capture = _Capture(reader, output_limit)
@@ -91,6 +95,8 @@ def run_bounded(
     timer = threading.Timer(min(max(seconds, 0), threading.TIMEOUT_MAX), expire)
     timer.start()
     try:
+        if watch:
+            watch(process.pid)
         # Left unreaped, the leader keeps its id, so the group that we kill is still ours.
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
     finally:
