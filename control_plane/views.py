@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from stage_runner.contracts.base import Model, Problem
 from stage_runner.contracts.crashes import Verdict
 from stage_runner.contracts.stage import StageId
-from stage_runner.contracts.task import TaskSpec
+from stage_runner.contracts.task import Line, TaskSpec
 
 Status = Literal["queued", "running", "success", "error", "stopped"]
 StageStatus = Literal["waiting", "running", "success", "error", "stopped"]
@@ -43,6 +43,7 @@ class StageView(StageId):
     wall_seconds: float = 0
     cpu_seconds: float = 0
     error: Problem | None = None  # why it failed, or why it still waits
+    warnings: list[str] = []
 
 
 class JobView(Model):
@@ -50,6 +51,7 @@ class JobView(Model):
     kind: str  # a task kind, or "batch"
     status: Status
     stopping: bool = False  # asked to stop, and its stages are not gone yet
+    resumable: bool = False
     stage: str | None = None
     stages: list[StageView] = []  # left empty in lists
     output_dir: str | None = None
@@ -69,9 +71,9 @@ class JobView(Model):
 
 class TaskFilter(Model):
     status: Status | None = None
-    kind: str | None = None
-    repository: str | None = None
-    batch_id: str | None = None
+    kind: Line | None = None
+    repository: Line | None = None
+    batch_id: Line | None = None
 
 
 class TaskPage(Model):
@@ -114,7 +116,7 @@ class FindingView(Model):
 class FindingFilter(Model):
     status: FindingStatus | None = None
     verdict: Verdict | None = None
-    repository: str | None = None
+    repository: Line | None = None
 
 
 class FindingPage(Model):

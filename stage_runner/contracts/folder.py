@@ -42,6 +42,10 @@ class TaskFolder:
         return self.fuzz / "harnesses"
 
     @property
+    def corpora(self) -> Path:
+        return self.fuzz / "corpus"
+
+    @property
     def coverage(self) -> Path:
         return self.fuzz / "coverage"
 
@@ -74,7 +78,7 @@ class TaskFolder:
         return self.root / "stages"
 
     def corpus(self, harness: str) -> Path:
-        return self.fuzz / "corpus" / harness
+        return self.corpora / harness
 
     def dictionary(self, harness: str) -> Path:
         return self.fuzz / f"{harness}.dict"

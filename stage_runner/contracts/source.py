@@ -20,21 +20,40 @@ DEFAULT_PORTS = {"https": 443, "http": 80, "ssh": 22, "git": 9418}
 SCP_STYLE = re.compile(r"(?P<login>[\w.-]+@[\w.-]+|[\w-]+(?:\.[\w-]+)+):(?!//)(?P<path>.+)")
 
 
+class SourceBudget(Model):
+    max_bytes: int
+    max_files: int
+    bytes_spent: int = 0
+    files_spent: int = 0
+
+    def spend(self, size: int) -> None:
+        """Count one more file, before it is written."""
+        self.files_spent += 1
+        self.bytes_spent += size
+        if self.files_spent > self.max_files:
+            raise _too_large(f"{self.max_files:,} files", "HARROW_MAX_SOURCE_FILES")
+        if self.bytes_spent > self.max_bytes:
+            raise _too_large(f"{self.max_bytes >> 20:,} MB", "HARROW_MAX_SOURCE_MB")
+
+
 class SourceOrigin(Document):
-    """inputs/origin.json. A folder, an archive or a bare repository lies beside it, as inputs/source."""
+    """inputs/origin.json.
+
+    An archive or a bare repository lies beside it as inputs/source; a folder is already in source/.
+    """
 
     form: Literal["url", "folder", "archive", "repository"]
     commit: str | None = None  # of a folder that is a git checkout
     remote: str | None = None  # what a repository's relative submodule URLs start from
     # For a task from the API: the private hosts that it and its submodules may use. None restricts nothing.
     private_hosts: list[str] | None = None
-    max_bytes: int
-    max_files: int
+    budget: SourceBudget
 
 
 class InitOutput(Model):
     commit: str | None = None
     files: int
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -102,3 +121,8 @@ def _bad_url() -> ProblemError:
     # The URL itself stays out of the message: it may hold a password.
     remedy = "Write it as https://host/owner/name.git or git@host:owner/name.git."
     return ProblemError("bad_url", "That is not an https, ssh, http or git URL of a repository.", remedy)
+
+
+def _too_large(limit: str, variable: str) -> ProblemError:
+    remedy = f"Give the library's own folder, or raise {variable}."
+    return ProblemError("bad_source_size", f"The source is past the limit of {limit}.", remedy)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import ConfigDict, JsonValue
 
 from stage_runner.contracts.base import Document, Model, Name, Problem
 from stage_runner.contracts.task import TaskSpec
@@ -43,6 +43,8 @@ class StageRequest(StageCall, Document):
 class StageResult(StageId, Document):
     """Holds the stage's `output` model, or an `error`."""
 
+    model_config = ConfigDict(allow_inf_nan=False)
+
     output: dict[str, JsonValue] = {}
     error: Problem | None = None
     started_at: float = 0  # Unix time of the stage's first instruction
@@ -53,9 +55,19 @@ class StageResult(StageId, Document):
 class StageProgress(Document):
     """Rewritten while a stage runs. Figures count this attempt only."""
 
+    model_config = ConfigDict(allow_inf_nan=False)
+
     message: str = ""
     executions: int | None = None
     executions_per_second: float | None = None
     fuzz_cpu_seconds: float | None = None
     edges: int | None = None
     crashes: int | None = None
+
+
+class StageRecord(Document):
+    """_k8s_jobs/<job_id>/stage-<key>.json: the control plane's own copy, which no stage can change."""
+
+    request: StageRequest
+    result: StageResult
+    retries: int = 0

@@ -1,0 +1,45 @@
+"""All that the control plane knows of each kind of task. The scheduler and the service stay the same for every kind."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from stage_runner.contracts.coverage import Ratio
+from stage_runner.contracts.crashes import Finding
+from stage_runner.contracts.summary import FuzzResult
+from stage_runner.contracts.task import TaskKind
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task's `result` means outside that task."""
+
+    findings: list[Finding] = field(default_factory=list)
+    still_crashes: dict[str, bool] = field(default_factory=dict)  # for the earlier findings that it replayed
+    branches: Ratio = field(default_factory=Ratio)
+
+
+@dataclass(frozen=True)
+class Kind:
+    outcome: Callable[[dict[str, Any]], Outcome]
+    # What is placed in inputs/earlier: the repository's corpus and findings, or the one finding that the spec names.
+    inherits: Literal["repository", "finding", "nothing"] = "nothing"
+    # Its graph begins with `init`, which can therefore start while LangGraph is still being imported.
+    fetches_first: bool = True
+
+
+def _fuzz_outcome(stored: dict[str, Any]) -> Outcome:
+    result = FuzzResult.model_validate(stored)
+    return Outcome(result.findings, dict.fromkeys(stored.get("fixed", []), False), result.coverage.branches)
+
+
+def _repro_outcome(result: dict[str, Any]) -> Outcome:
+    # A different crash may hide the old one, so it proves nothing.
+    crashes = {"fixed": False, "still_crashes": True}.get(result["outcome"])
+    return Outcome(still_crashes={} if crashes is None else {result["finding"]: crashes})
+
+
+KINDS: dict[TaskKind, Kind] = {
+    "fuzz": Kind(_fuzz_outcome, inherits="repository"),
+    "repro": Kind(_repro_outcome, inherits="finding"),
+}

@@ -1,0 +1,89 @@
+"""Findings across the tasks of a repository: open, fixed, regressed or dismissed."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection
+
+from control_plane.store import events, queries
+from control_plane.store.database import Lock, exclude_others, now
+from control_plane.store.schema import Record, findings
+from control_plane.views import FindingStatus
+from stage_runner.contracts.crashes import Finding
+
+UNRESOLVED: tuple[FindingStatus, ...] = ("open", "regressed")
+
+
+def get(connection: Connection, prefix: str) -> Record:
+    finding_id = queries.complete(connection, prefix, "finding", findings.c.id)
+    query = findings.select().where(findings.c.id == finding_id)
+    return connection.execute(query.order_by(findings.c.last_seen.desc()).limit(1)).one()
+
+
+def worth_replaying(connection: Connection, repository: str, limit: int) -> Sequence[Record]:
+    query = findings.select().where(findings.c.repository == repository, findings.c.status != "dismissed")
+    return connection.execute(query.order_by(findings.c.seq.desc()).limit(limit)).all()
+
+
+def update(connection: Connection, row: Record, **values: Any) -> Record:
+    query = findings.update().where(findings.c.seq == row.seq).values(values)
+    return connection.execute(query.returning(findings)).one()
+
+
+def record_sighting(connection: Connection, task: Record, finding: Finding, *, announce: bool) -> None:
+    """Safe to repeat: a task reports its findings again after every round."""
+    known = _lock(connection, task, finding.id)
+    if known is not None and known.verdict == "real_bug" and finding.verdict != "real_bug":
+        # A task that ran out of time to judge the crash must not replace the report that proved it.
+        if finding.verdict == "unknown" and known.last_job_id != task.id:
+            record_replay(connection, task, finding.id, crashes=True, announce=announce)
+        return
+    if finding.verdict == "false_positive":
+        if known is not None:
+            connection.execute(findings.delete().where(findings.c.seq == known.seq))
+        return
+    values = {
+        "verdict": finding.verdict,
+        "details": finding.model_dump(mode="json"),
+        "last_job_id": task.id,
+        "folder": task.folder,
+        "last_seen": now(connection),
+    }
+    if known is None:
+        first = {"id": finding.id, "repository": task.repository, "first_job_id": task.id, "status": "open"}
+        insert = findings.insert().values(**first, **values, first_seen=now(connection))
+        _tell(connection, task, connection.execute(insert.returning(findings)).one(), announce)
+        return
+    row = update(connection, known, **values)
+    if known.status == "fixed" and known.last_job_id != task.id:
+        record_replay(connection, task, finding.id, crashes=True, announce=announce)
+    elif known.verdict != row.verdict and row.status in UNRESOLVED:
+        _tell(connection, task, row, announce)
+
+
+def record_replay(connection: Connection, task: Record, finding_id: str, *, crashes: bool, announce: bool) -> None:
+    """A task ran the finding's input against its own source. A dismissal stands either way."""
+    known = _lock(connection, task, finding_id)
+    if known is None or known.status not in (("fixed",) if crashes else UNRESOLVED):
+        return
+    source = task.spec["code_url"] + (f" at {task.commit[:12]}" if task.commit else "")
+    reason = f"{'Crashes again' if crashes else 'No longer crashes'} in {source} (task {task.id})."
+    row = update(connection, known, status="regressed" if crashes else "fixed", reason=reason)
+    _tell(connection, task, row, announce and crashes)
+
+
+def _lock(connection: Connection, task: Record, finding_id: str) -> Record | None:
+    exclude_others(connection, Lock.FINDINGS)
+    query = findings.select().where(findings.c.id == finding_id, findings.c.repository == task.repository)
+    return connection.execute(query.with_for_update()).first()
+
+
+def _tell(connection: Connection, task: Record, row: Record, announce: bool) -> None:
+    events.add(connection, task.id, "finding", {"id": row.id, "status": row.status, "verdict": row.verdict})
+    if announce and row.verdict == "real_bug":
+        update(connection, row, announce_at=0, announce_tries=0)
+
+
+def due_announcement(connection: Connection, *, lock: bool = False) -> Record | None:
+    query = findings.select().where(findings.c.announce_at <= now(connection)).order_by(findings.c.seq).limit(1)
+    return connection.execute(query.with_for_update(skip_locked=True) if lock else query).first()

@@ -1,0 +1,69 @@
+"""A task's row, and the changes of status that it can go through."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy import Connection
+
+from control_plane.store import events, stages
+from control_plane.store.database import Store, now
+from control_plane.store.leases import orphaned
+from control_plane.store.schema import Record, tasks
+from control_plane.views import Status
+from stage_runner.contracts.base import Problem, ProblemError
+
+
+def add(connection: Connection, task_id: str, **values: Any) -> None:
+    connection.execute(tasks.insert().values(id=task_id, status="queued", created_at=now(connection), **values))
+    events.add(connection, task_id, "status", {"status": "queued"})
+
+
+def get(connection: Connection, task_id: str, *, lock: bool = False) -> Record:
+    query = tasks.select().where(tasks.c.id == task_id)
+    row = connection.execute(query.with_for_update() if lock else query).first()
+    if row is None:
+        raise ProblemError("not_found", f"There is no task {task_id!r}.", "`harrow tasks` lists them.")
+    return row
+
+
+def of_job(connection: Connection, job_id: str) -> Sequence[Record]:
+    """The task with this id, or the members of this batch."""
+    query = tasks.select().where((tasks.c.id == job_id) | (tasks.c.batch_id == job_id))
+    return sorted(connection.execute(query), key=lambda row: row.seq)
+
+
+def update(connection: Connection, task_id: str, **values: Any) -> None:
+    connection.execute(tasks.update().where(tasks.c.id == task_id).values(values))
+
+
+def finish(connection: Connection, task_id: str, status: Status, error: Problem | None = None, **values: Any) -> None:
+    stages.interrupt(connection, task_id)
+    outcome = {"status": status, "error": error and error.model_dump()}
+    update(connection, task_id, **outcome, holder=None, stop_requested=False, finished_at=now(connection), **values)
+    events.add(connection, task_id, "status", outcome)
+
+
+def requeue(connection: Connection, task_id: str) -> None:
+    update(connection, task_id, status="queued", foreground=False, error=None, finished_at=None)
+    events.add(connection, task_id, "status", {"status": "queued"})
+
+
+def is_orphaned(connection: Connection, task_id: str) -> bool:
+    return connection.scalar(sa.select(tasks.c.id).where(tasks.c.id == task_id, orphaned(connection))) is not None
+
+
+def stop_abandoned(store: Store) -> None:
+    """A CLI that was killed took its stages with it. Show its task as what it is: stopped, and resumable."""
+    abandoned = sa.select(tasks.c.id).where(tasks.c.foreground)
+    with store.read() as connection:
+        if not connection.scalar(abandoned.where(orphaned(connection))):
+            return
+    with store.write() as connection:
+        for task_id in connection.scalars(abandoned.where(orphaned(connection)).with_for_update()).all():
+            finish(connection, task_id, "stopped")
+
+
+def latest_corpus(connection: Connection, repository: str) -> Record | None:
+    query = tasks.select().where(tasks.c.repository == repository, tasks.c.has_corpus)
+    return connection.execute(query.order_by(tasks.c.seq.desc()).limit(1)).first()
