@@ -104,7 +104,9 @@ class TypeReader:
         if name not in self.enums:
             scope = qualified_name(cursor if cursor.is_scoped_enum() else cursor.semantic_parent) if self.cpp else ""
             members = [child for child in cursor.get_children() if child.kind == CursorKind.ENUM_CONSTANT_DECL]
-            self.enums[name] = {f"{scope}::{member.spelling}".removeprefix("::"): member.enum_value for member in members}
+            self.enums[name] = {
+                f"{scope}::{member.spelling}".removeprefix("::"): member.enum_value for member in members
+            }
         return name
 
     def note_record(self, canonical: Type) -> str:

@@ -1,0 +1,1 @@
+"""Bringing source into a task's folder without running any of it."""

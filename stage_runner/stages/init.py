@@ -1,0 +1,53 @@
+"""`init`: leave the repository's files in source/."""
+
+import os
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from stage_runner.context import StageContext
+from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.catalog import NoParams
+from stage_runner.contracts.source import ORIGIN_FILE, PLACED_NAME, GitAddress, InitOutput, SourceOrigin
+from stage_runner.documents import load
+
+
+def run(context: StageContext, params: NoParams) -> InitOutput:
+    folder = context.folder
+    origin = load(folder.inputs / ORIGIN_FILE, SourceOrigin)
+    output = InitOutput(commit=origin.commit, files=0)
+    if origin.form != "folder":
+        staging = folder.root / ".fetching"
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            top = (
+                _unpack(context, origin, staging)
+                if origin.form == "archive"
+                else _fetch(context, origin, staging, output)
+            )
+            shutil.rmtree(folder.source, ignore_errors=True)
+            top.rename(folder.source)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    output.files = sum(len(names) for _, _, names in os.walk(folder.source))
+    if not output.files:
+        raise ProblemError("bad_source", "The source is empty: it holds no files.", "Check the path, URL or ref.")
+    return output
+
+
+def _unpack(context: StageContext, origin: SourceOrigin, staging: Path) -> Path:
+    from stage_runner.fetching.archives import unpack
+
+    return unpack(context.folder.inputs / PLACED_NAME, staging, origin.budget)
+
+
+def _fetch(context: StageContext, origin: SourceOrigin, staging: Path, output: InitOutput) -> Path:
+    from stage_runner.fetching.git import Fetcher
+
+    spec = context.request.spec
+    address = GitAddress.parse(spec.code_url) if origin.form == "url" else None
+    with tempfile.TemporaryDirectory() as scratch:
+        fetcher = Fetcher(origin, Path(scratch), time.monotonic() + context.seconds_left, output.warnings)
+        output.commit = fetcher.fetch(address or context.folder.inputs / PLACED_NAME, spec.ref, staging)
+    return staging
