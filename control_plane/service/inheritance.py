@@ -1,0 +1,61 @@
+"""What a new task gets from earlier tasks on its repository, in inputs/earlier."""
+
+from contextlib import suppress
+
+from control_plane import untrusted
+from control_plane.kinds import KINDS
+from control_plane.output import OutputFolder
+from control_plane.store import findings, tasks
+from control_plane.store.database import Store
+from control_plane.store.schema import Record
+from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.task import TaskSpec
+
+MAX_CORPUS_FILES = 500_000
+MAX_CORPUS_BYTES = 2 << 30
+MAX_FINDINGS = 200
+MAX_FINDING_FILES = 200
+MAX_FINDING_BYTES = 64 << 20
+
+
+def place(store: Store, output: OutputFolder, spec: TaskSpec, folder: TaskFolder) -> str | None:
+    """Returns the task whose corpus was taken."""
+    assert spec.repository
+    inherits = KINDS[spec.kind].inherits
+    if inherits == "finding":
+        with store.read() as connection:
+            finding = findings.get(connection, spec.finding or "")
+        if not _place_finding(output, finding, folder):
+            message = f"The files of finding {finding.id} are gone, with task {finding.last_job_id}."
+            raise ProblemError("conflict", message, "Fuzz the repository again.")
+    if inherits != "repository" or spec.fresh:
+        return None
+    with store.read() as connection:
+        known = findings.worth_replaying(connection, spec.repository, MAX_FINDINGS)
+        earlier = tasks.latest_corpus(connection, spec.repository)
+    for finding in known:
+        _place_finding(output, finding, folder)
+    return earlier.id if earlier and _place_corpus(output.task(earlier.folder), folder) else None
+
+
+def _place_finding(output: OutputFolder, finding: Record, folder: TaskFolder) -> int:
+    old = output.task(finding.folder)
+    report = (old.crashes / finding.id).relative_to(old.root)
+    return untrusted.copy_files(
+        old.root, report, folder.earlier / report, max_files=MAX_FINDING_FILES, max_bytes=MAX_FINDING_BYTES
+    )
+
+
+def _place_corpus(old: TaskFolder, folder: TaskFolder) -> int:
+    folder.earlier.mkdir(exist_ok=True)
+    with suppress(OSError), untrusted.open_file(old.root, old.constraint_memory.relative_to(old.root)) as file:
+        if len(content := file.read(untrusted.MAX_DOCUMENT_BYTES + 1)) <= untrusted.MAX_DOCUMENT_BYTES:
+            (folder.earlier / old.constraint_memory.name).write_bytes(content)
+    return untrusted.copy_files(
+        old.root,
+        old.corpora.relative_to(old.root),
+        folder.earlier / old.corpora.name,
+        max_files=MAX_CORPUS_FILES,
+        max_bytes=MAX_CORPUS_BYTES,
+    )

@@ -1,0 +1,146 @@
+"""Making tasks. A folder is complete before its row exists, and a batch is stored whole or not at all."""
+
+import errno
+import hashlib
+import os
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from control_plane import untrusted
+from control_plane.kinds import KINDS
+from control_plane.output import OutputFolder
+from control_plane.service import inheritance, sources
+from control_plane.settings import Settings
+from control_plane.store import findings, tasks
+from control_plane.store.database import Lock, Store, exclude_others
+from control_plane.store.leases import Holder
+from control_plane.store.schema import submissions
+from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.task import TaskSpec
+
+MAX_BATCH = 100
+IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
+
+
+@dataclass
+class Submission:
+    store: Store
+    settings: Settings
+    specs: Sequence[TaskSpec]
+    key: str | None = None
+    private_hosts: list[str] | None = None
+    holder: Holder | None = None  # takes the tasks at once, so that they never show in the queue
+    _folders: list[TaskFolder] = field(default_factory=list)
+
+    def submit(self) -> str:
+        if not 1 <= len(self.specs) <= MAX_BATCH:
+            raise ProblemError("bad_batch", f"A submission holds 1 to {MAX_BATCH} jobs.")
+        if self.key is not None and not IDEMPOTENCY_KEY.fullmatch(self.key):
+            raise ProblemError("bad_idempotency_key", "An idempotency key is 1 to 255 printable ASCII characters.")
+        with self.store.read() as connection:
+            if earlier := self._earlier_job(connection):
+                return earlier
+        try:
+            return self._store(dict(self._prepare(spec) for spec in self.specs))
+        except OSError as failure:
+            raise self._explain(failure) from None
+        finally:
+            untrusted.remove_trees([folder.root for folder in self._folders])
+
+    @property
+    def _output(self) -> OutputFolder:
+        return OutputFolder(self.settings.output)
+
+    @property
+    def _fingerprint(self) -> str:
+        return hashlib.sha256("".join(spec.model_dump_json() for spec in self.specs).encode()).hexdigest()
+
+    def _earlier_job(self, connection: Connection) -> str | None:
+        if self.key is None:
+            return None
+        earlier = connection.execute(submissions.select().where(submissions.c.key == self.key)).first()
+        if earlier and earlier.fingerprint != self._fingerprint:
+            message = "This idempotency key was already used for a different submission."
+            raise ProblemError("conflict", message, "Use a new key for new jobs.")
+        return earlier.job_id if earlier else None
+
+    def _prepare(self, given: TaskSpec) -> tuple[str, dict[str, Any]]:
+        source = sources.locate(given.code_url, self._output)
+        spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source)})
+        self._check_prefix(spec)
+        task_id, folder = self._new_folder(spec.repository or "")
+        sources.place(source, spec.ref, folder, self.settings, self.private_hosts)
+        return task_id, {
+            "kind": spec.kind,
+            "repository": spec.repository,
+            "folder": folder.root.name,
+            "spec": TaskSpec.model_validate(spec.model_dump()).model_dump(mode="json"),
+            "credentials": source.credentials,
+            "started_from": inheritance.place(self.store, self._output, spec, folder),
+        }
+
+    def _subject(self, spec: TaskSpec, source: sources.Source) -> dict[str, str]:
+        if KINDS[spec.kind].inherits != "finding":
+            return {"repository": spec.repository or source.repository}
+        if spec.finding is None:
+            raise ProblemError("bad_task", f"A {spec.kind} task needs a `finding`.")
+        with self.store.read() as connection:
+            finding = findings.get(connection, spec.finding)
+        return {"repository": finding.repository, "finding": finding.id}
+
+    def _check_prefix(self, spec: TaskSpec) -> None:
+        if spec.dependency_prefix is None or self.settings.executor != "local":
+            return
+        prefix = Path(spec.dependency_prefix)
+        if not prefix.is_absolute() or not prefix.is_dir():
+            raise ProblemError("bad_prefix", f"The dependency prefix {prefix} is not the absolute path of a folder.")
+        for private in (Path.home(), self.settings.home, self.settings.output):
+            if private.resolve().is_relative_to(prefix.resolve()):
+                message = f"The dependency prefix {prefix} would show {private} to the repository's build."
+                raise ProblemError("bad_prefix", message, "Install the dependencies in a folder of their own.")
+
+    def _new_folder(self, repository: str) -> tuple[str, TaskFolder]:
+        plain = unicodedata.normalize("NFKD", repository.rstrip("/").rpartition("/")[2]).encode("ascii", "ignore")
+        name = re.sub(r"[^\w.]+", "-", plain.decode())[:48].strip("-._") or "source"
+        task_id = os.urandom(8).hex()
+        folder = self._output.task(f"{name}-{task_id[:8]}")
+        folder.root.mkdir(parents=True)
+        self._folders.append(folder)
+        for part in (folder.inputs, folder.source, folder.stages):
+            part.mkdir()
+        return task_id, folder
+
+    def _store(self, rows: dict[str, dict[str, Any]]) -> str:
+        batch_id = os.urandom(8).hex() if len(rows) > 1 else None
+        job_id = batch_id or next(iter(rows))
+        with self.store.write() as connection:
+            if self.key is not None:
+                exclude_others(connection, Lock.SUBMISSION)
+                if earlier := self._earlier_job(connection):
+                    return earlier
+                insert = submissions.insert().values(key=self.key, fingerprint=self._fingerprint, job_id=job_id)
+                connection.execute(insert)
+            for task_id, row in rows.items():
+                tasks.add(connection, task_id, batch_id=batch_id, **row)
+                if self.holder:
+                    self.holder.take(connection, task_id)
+            # Before the commit: one whose answer is lost may still have made the tasks.
+            self._folders.clear()
+        self.store.changed.set()
+        return job_id
+
+    def _explain(self, failure: OSError) -> ProblemError:
+        if failure.errno in (errno.ENOSPC, errno.EDQUOT):
+            full = self._output.disk_full()
+            return ProblemError(full.code, full.message, "Free some space: `harrow prune` removes old tasks.")
+        if str(failure.filename).startswith(str(self._output.root)):
+            message = f"{failure.filename} cannot be written: {failure.strerror}."
+            return ProblemError("output_unwritable", message, "Check HARROW_HOME or HARROW_OUTPUT_DIR.")
+        return ProblemError("bad_source", f"{failure.filename} cannot be read: {failure.strerror}.")
