@@ -50,6 +50,18 @@ class TaskFolder:
         return self.fuzz / "coverage"
 
     @property
+    def frontier(self) -> Path:
+        return self.coverage / "frontier.json"
+
+    @property
+    def coverage_history(self) -> Path:
+        return self.coverage / "history.json"
+
+    @property
+    def targets(self) -> Path:
+        return self.fuzz / "targets.json"
+
+    @property
     def crashes(self) -> Path:
         return self.root / "crashes"
 
