@@ -2,25 +2,51 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import platformdirs
 from pydantic import AfterValidator, BaseModel, Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
-from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.base import Model, ProblemError
+from stage_runner.contracts.task import Budget, TaskSpec
+
+S = TypeVar("S", bound=BaseSettings)
 
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+RunningTasks = Annotated[int, Field(ge=0, le=100_000)]
+KeepDays = Annotated[float, Field(ge=0, le=36_500)]
+
+
+def _without_secrets(url: HttpUrl) -> HttpUrl:
+    if url.username or url.password or url.query or url.fragment:
+        raise ValueError("the address is shown to others, so it takes no credentials and no query")
+    return url
+
+
+ModelAddress = Annotated[HttpUrl, AfterValidator(_without_secrets)]
+
+
+class Budgets(Model):
+    """For jobs that come through the API and leave them out."""
+
+    total_time_budget: Budget = TaskSpec.model_fields["total_time_budget"].default
+    run_time_budget: Budget = 0
+    fuzz_cpu_budget: Budget = 0
 
 
 class RuntimeSettings(BaseModel):
     """What may change while replicas run. The stored configuration overrides the environment."""
 
-    max_running_tasks: int = Field(default=2, ge=0, le=100_000)
-    keep_days: float = Field(default=0, ge=0, le=36_500)  # 0 keeps finished tasks for ever
+    max_running_tasks: RunningTasks = 2
+    keep_days: KeepDays = 0  # 0 keeps finished tasks for ever
     webhook_url: HttpUrl | None = None
     # By host, or host:port: a token, "user:password", or the text of an SSH private key.
     git_credentials: dict[str, SecretStr] = {}
+    default_budgets: Budgets = Budgets()
+    model: str | None = None
+    model_base_url: ModelAddress | None = None
+    model_api_key: SecretStr | None = None
 
 
 class Settings(BaseSettings, RuntimeSettings):
@@ -56,14 +82,23 @@ class Settings(BaseSettings, RuntimeSettings):
 
     def overridden(self, stored: Mapping[str, Any]) -> "Settings":
         runtime = RuntimeSettings.model_validate(stored)
-        return self.model_copy(update={name: getattr(runtime, name) for name in runtime.model_fields_set})
+        changes = {name: getattr(runtime, name) for name in runtime.model_fields_set}
+        # Credentials are overridden host by host, and an empty one removes its host.
+        credentials = self.git_credentials | runtime.git_credentials
+        changes["git_credentials"] = {host: secret for host, secret in credentials.items() if secret}
+        return self.model_copy(update=changes)
 
 
 def load_settings(**overrides: Any) -> Settings:
+    return from_environment(Settings, **overrides)
+
+
+def from_environment(kind: type[S], **overrides: Any) -> S:
     try:
-        return Settings(**overrides)
+        return kind(**overrides)
     except ValidationError as failure:
-        faults = "; ".join(f"HARROW_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in failure.errors())
+        prefix = kind.model_config["env_prefix"]
+        faults = "; ".join(f"{prefix}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in failure.errors())
         raise ProblemError("bad_setting", faults, "Correct or unset the variable.") from None
     except SettingsError as failure:
         raise ProblemError("bad_setting", str(failure), "Write lists and tables as JSON.") from None

@@ -1,13 +1,14 @@
 """What the CLI and the API show of tasks and findings."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import JsonValue
+from pydantic import GetJsonSchemaHandler, JsonValue, TypeAdapter
 
 from stage_runner.contracts.base import Model, Problem
 from stage_runner.contracts.crashes import Verdict
 from stage_runner.contracts.stage import StageId
+from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import Line, TaskSpec
 
 Status = Literal["queued", "running", "success", "error", "stopped"]
@@ -16,6 +17,7 @@ FindingStatus = Literal["open", "fixed", "regressed", "dismissed"]
 EventType = Literal["status", "stage", "sample", "finding"]
 
 ACTIVE: tuple[Status, ...] = ("queued", "running")
+MAX_BATCH = 100
 
 
 class Sample(Model):
@@ -46,6 +48,14 @@ class StageView(StageId):
     warnings: list[str] = []
 
 
+class _ByKind:
+    """A result is passed on as it was stored. Only its schema names the models, for generated clients."""
+
+    @staticmethod
+    def __get_pydantic_json_schema__(_: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return handler(TypeAdapter(FuzzResult).core_schema)
+
+
 class JobView(Model):
     job_id: str
     kind: str  # a task kind, or "batch"
@@ -56,7 +66,7 @@ class JobView(Model):
     stages: list[StageView] = []  # left empty in lists
     output_dir: str | None = None
     error: Problem | None = None
-    result: dict[str, JsonValue] | None = None
+    result: Annotated[dict[str, JsonValue], _ByKind] | None = None
     progress: Progress | None = None
     spec: TaskSpec | None = None
     repository: str | None = None

@@ -28,6 +28,6 @@ def _local(no_sandbox: bool) -> "Client":
 
 
 def _remote(server: str) -> "Client":
-    from stage_runner.contracts.base import ProblemError
+    from control_plane.cli.remote import RemoteService
 
-    raise ProblemError("bad_option", f"This build has no client for {server}.")
+    return RemoteService(server)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from control_plane.cli import doctor, findings, manage, run
+from control_plane.cli import doctor, findings, manage, run, serve
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
@@ -20,6 +20,7 @@ for command in (run.fuzz, manage.tasks, manage.show, manage.logs, manage.stop, r
     app.command()(command)
 app.add_typer(findings.app, name="findings")
 app.command()(manage.prune)
+app.command()(serve.serve)
 app.command()(doctor.doctor)
 
 

@@ -34,6 +34,9 @@ class Executor(Protocol):
     def open(self, wake: Callable[[], None]) -> None:
         """Check that stages can run safely here, or raise ProblemError. Call `wake` when one may have changed."""
 
+    def hindrance(self) -> Problem | None:
+        """What keeps all stages from running, as far as is known now."""
+
     def start(self, launch: Launch) -> None:
         """Start the stage, or adopt it if it already runs. Does not wait for it."""
 

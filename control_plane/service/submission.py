@@ -21,11 +21,11 @@ from control_plane.store import findings, tasks
 from control_plane.store.database import Lock, Store, exclude_others
 from control_plane.store.leases import Holder
 from control_plane.store.schema import submissions
+from control_plane.views import MAX_BATCH
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.task import TaskSpec
 
-MAX_BATCH = 100
 IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
 
 

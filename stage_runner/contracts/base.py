@@ -10,7 +10,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,1
 
 class Model(BaseModel):
     # Schemas are built on first use, so a stage pays only for the models that it touches.
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid", defer_build=True, json_schema_serialization_defaults_required=True)
 
 
 class Document(Model):

@@ -15,9 +15,9 @@ from control_plane.executors.kubernetes.cluster import Cluster, ClusterError, Js
 from control_plane.executors.kubernetes.diagnosis import diagnose, has_finished, has_started
 from control_plane.executors.kubernetes.isolation import IsolationCheck
 from control_plane.executors.kubernetes.logs import LogCopy
-from control_plane.executors.kubernetes.mirror import Mirror, Sighting
+from control_plane.executors.kubernetes.mirror import Mirror, Sighting, slim
 from control_plane.executors.kubernetes.settings import KubernetesSettings
-from control_plane.settings import Settings
+from control_plane.settings import Settings, from_environment
 from stage_runner.contracts.base import Problem, ProblemError
 
 log = logging.getLogger(__name__)
@@ -42,13 +42,20 @@ class _Stage:
     given_up: Observation | None = None
     log_copy: LogCopy | None = None
 
+    @property
+    def selector(self) -> str:
+        return f"{jobs.JOB_LABEL}={self.name}"
+
+    def attach(self, job: Json | None) -> None:
+        self.job, self.known_since = job and slim(job), time.monotonic()
+
 
 class KubernetesExecutor:
     def __init__(self, settings: Settings, kubernetes: KubernetesSettings | None = None) -> None:
         self._output_dir = settings.output
         self._grace_seconds = settings.stage_grace_seconds
         self._max_log_bytes = int(settings.stage_log_mb * 2**20)
-        self._settings = kubernetes or KubernetesSettings()
+        self._settings = kubernetes or from_environment(KubernetesSettings)
         self._cluster = Cluster(self._settings.namespace)
         self._mirror = Mirror(self._cluster, self._settings.list_seconds)
         self._isolation = IsolationCheck(self._cluster, self._mirror, self._settings)
@@ -63,8 +70,13 @@ class KubernetesExecutor:
         try:
             self._mirror.open(wake)
         except ClusterError as error:
-            raise ProblemError("cluster_unavailable", f"Cannot list Jobs and pods: {error}", RBAC_REMEDY) from error
+            raise _unavailable(error) from error
         threading.Thread(target=self._tidy, name="kubernetes-tidy", daemon=True).start()
+
+    def hindrance(self) -> Problem | None:
+        if self._mirror.failure:
+            return _unavailable(self._mirror.failure).problem
+        return self._isolation.verdict.problem if self._isolation.verdict else None
 
     def start(self, launch: Launch) -> None:
         self.observe(launch)
@@ -135,7 +147,7 @@ class KubernetesExecutor:
             hopeless = error.status == HTTPStatus.UNPROCESSABLE_ENTITY or (refused and overdue)
             return Observation("exited" if hopeless else "waiting", problem)
         if "deletionTimestamp" not in job["metadata"]:
-            stage.job, stage.known_since = {"metadata": job["metadata"] | {"managedFields": None}}, time.monotonic()
+            stage.attach(job)
         return Observation("waiting")
 
     def _create_or_adopt(self, stage: _Stage) -> Json:
@@ -147,10 +159,12 @@ class KubernetesExecutor:
             # A quota is checked before the name is, so a Job of ours can be behind either refusal.
             if error.status not in (HTTPStatus.CONFLICT, HTTPStatus.FORBIDDEN):
                 raise
-            existing, _ = self._cluster.list("jobs", labelSelector=f"{jobs.JOB_LABEL}={stage.name}")
-            if not existing:
-                raise
-            return existing[0]
+            if existing := self._find_job(stage):
+                return existing
+            raise
+
+    def _find_job(self, stage: _Stage) -> Json | None:
+        return next(iter(self._cluster.list("jobs", labelSelector=stage.selector)[0]), None)
 
     def _share_secrets(self, stage: _Stage, secrets: Iterable[tuple[str, str | None]]) -> None:
         """A value of None removes the entry."""
@@ -182,7 +196,7 @@ class KubernetesExecutor:
         if time.monotonic() >= stage.next_call_at:
             stage.next_call_at = time.monotonic() + RETRY_SECONDS
             try:
-                if not self._cluster.delete_jobs(f"{jobs.JOB_LABEL}={stage.name}"):
+                if not self._cluster.delete_jobs(stage.selector):
                     return verdict
             except ClusterError as error:
                 log.warning("Cannot delete the Job %s: %s", stage.name, error)
@@ -200,6 +214,8 @@ class KubernetesExecutor:
             stage.log_copy.start()
 
     def _finish_log(self, stage: _Stage) -> None:
+        if stage.job is None:  # it ended while no control plane held its task
+            stage.attach(self._find_job(stage))
         deadline = time.monotonic() + LAST_LINES_SECONDS
         # A quick stage can have its result before the API says that it started.
         while time.monotonic() < deadline and (seen := self._sight(stage)).job:
@@ -210,16 +226,16 @@ class KubernetesExecutor:
             time.sleep(0.1)
 
     def _clean_up(self, stage: _Stage) -> None:
-        if os.path.lexists(stage.launch.folder.stage(stage.launch.request) / "result.json"):
-            self._finish_log(stage)
-        if stage.log_copy:
-            stage.log_copy.cancel()
         try:
-            self._cluster.delete_jobs(f"{jobs.JOB_LABEL}={stage.name}")
+            if os.path.lexists(stage.launch.folder.stage(stage.launch.request) / "result.json"):
+                self._finish_log(stage)
+            self._cluster.delete_jobs(stage.selector)
             self._share_secrets(stage, [(variable, None) for variable in stage.launch.secrets])
         except ClusterError as error:
             log.warning("The Job %s is left to expire: %s", stage.name, error)
         finally:
+            if stage.log_copy:
+                stage.log_copy.cancel()
             self._releasing.discard(stage.name)
 
     def _forget(self, stage: _Stage) -> None:
@@ -247,3 +263,7 @@ class KubernetesExecutor:
             for key in self._cluster.get("secrets", secret).get("data", {})
             if not self._mirror.has_job(key.partition(".")[0])
         }
+
+
+def _unavailable(error: ClusterError) -> ProblemError:
+    return ProblemError("cluster_unavailable", f"Cannot list Jobs and pods: {error}", RBAC_REMEDY)

@@ -46,27 +46,27 @@ class IsolationCheck:
         self._cluster = cluster
         self._mirror = mirror
         self._settings = settings
-        self._hindrance: Observation | None = None
+        self.verdict: Observation | None = None
         self._expires = float("inf") if settings.allow_unenforced_network_policy else 0.0
 
     def hindrance(self, wake: Callable[[], None]) -> Observation | None:
         """What to tell a stage in place of starting it, or None once stages may run. Does not wait."""
         if time.monotonic() > self._expires:
-            self._hindrance, self._expires = Observation("waiting", CHECKING), float("inf")
+            self.verdict, self._expires = Observation("waiting", CHECKING), float("inf")
             threading.Thread(target=self._check, args=(wake,), name="isolation-check", daemon=True).start()
-        return self._hindrance
+        return self.verdict
 
     def _check(self, wake: Callable[[], None]) -> None:
         try:
             self._require_isolation()
-            self._hindrance = None
+            self.verdict = None
         except ProblemError as refusal:
             log.error("%s %s", refusal.problem.message, refusal.problem.remedy)
-            self._hindrance = Observation("exited", refusal.problem)
+            self.verdict = Observation("exited", refusal.problem)
             self._expires = time.monotonic() + REFUSAL_SECONDS
         except ClusterError as error:
             message = f"The isolation check cannot run: {error}"
-            self._hindrance = Observation("waiting", Problem(code=CHECKING.code, message=message))
+            self.verdict = Observation("waiting", Problem(code=CHECKING.code, message=message))
             self._expires = time.monotonic() + self._settings.list_seconds
         wake()
 
@@ -101,7 +101,7 @@ class IsolationCheck:
                 outcome = diagnose(seen.job, seen.pod, seen.warning, time.time(), self._settings.start_seconds)
                 if outcome.state == "exited" and outcome.problem:
                     raise ProblemError(**outcome.problem.model_dump())
-                self._hindrance = Observation("waiting", outcome.problem or CHECKING)
+                self.verdict = Observation("waiting", outcome.problem or CHECKING)
                 time.sleep(POLL_SECONDS)
         finally:
             self._cluster.delete_jobs(f"{JOB_LABEL}={name}")

@@ -37,6 +37,7 @@ class Mirror:
         self._cluster = cluster
         self._list_seconds = list_seconds
         self._listing = _Listing()
+        self.failure: ClusterError | None = None
         self._closed = threading.Event()
 
     def open(self, wake: Callable[[], None]) -> None:
@@ -67,7 +68,9 @@ class Mirror:
                 self._watch(version, wake)
             except ClusterError as error:
                 # The last listing stays: a list that failed is not an empty one.
-                log.warning("Cannot follow stage pods: %s", error)
+                if not self.failure:
+                    log.warning("Cannot follow stage pods: %s", error)
+                self.failure = error
                 self._closed.wait(PAUSE_SECONDS)
 
     def _list(self) -> str:
@@ -75,14 +78,14 @@ class Mirror:
         # Jobs first: a Job that says that its pod has ended is then never newer than the list of pods.
         jobs, _ = self._cluster.list("jobs", labelSelector=OURS)
         pods, version = self._cluster.list("pods", labelSelector=OURS)
-        listing.jobs = {job["metadata"]["uid"]: _slim(job) for job in jobs}
-        listing.pods = {_owner(pod): _slim(pod) for pod in pods}
+        listing.jobs = {job["metadata"]["uid"]: slim(job) for job in jobs}
+        listing.pods = {_owner(pod): slim(pod) for pod in pods}
         # Why a pod cannot be created or mounted is told only in events.
         if any(uid not in listing.pods or not has_started(listing.pods[uid]) for uid in listing.jobs):
             events, _ = self._cluster.list("events", fieldSelector="type=Warning")
             events.sort(key=lambda event: event.get("lastTimestamp") or "")
             listing.warnings = {event["involvedObject"].get("uid"): event.get("message", "") for event in events}
-        self._listing = listing
+        self._listing, self.failure = listing, None
         return version
 
     def _watch(self, version: str, wake: Callable[[], None]) -> None:
@@ -90,7 +93,7 @@ class Mirror:
             if event["type"] == "ERROR":  # 410, as a rule: the version has expired
                 raise ClusterError(event["object"].get("code", 0), event["object"].get("message", ""))
             # A deleted pod stays until the next list, since its last status says why it ended.
-            self._listing.pods[_owner(event["object"])] = _slim(event["object"])
+            self._listing.pods[_owner(event["object"])] = slim(event["object"])
             wake()
 
 
@@ -98,7 +101,7 @@ def _owner(pod: Json) -> str:
     return str(pod["metadata"]["labels"].get("batch.kubernetes.io/controller-uid"))
 
 
-def _slim(item: Json) -> Json:
+def slim(item: Json) -> Json:
     kept = ("name", "uid", "creationTimestamp", "deletionTimestamp")
     metadata = {key: item["metadata"][key] for key in kept if key in item["metadata"]}
     return {"metadata": metadata, "status": item.get("status", {})}

@@ -36,6 +36,9 @@ class LocalExecutor:
         self._sandbox = None if self._settings.no_sandbox else Sandbox.find(self._settings)
         threading.Thread(target=_compile_stage_runner, name="bytecode", daemon=True).start()
 
+    def hindrance(self) -> None:
+        """Whatever could be wrong, `open` has raised."""
+
     def start(self, launch: Launch) -> None:
         of_task = self._processes.setdefault(launch.request.task_id, {})
         if _key(launch) not in of_task:

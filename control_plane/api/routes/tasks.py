@@ -1,0 +1,84 @@
+"""Submitting, watching and steering tasks."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Query
+
+from control_plane.api.admission import admit_job
+from control_plane.api.installation import Cursor, Here, Id, Limit, Text
+from control_plane.api.schemas import PruneOrder, Receipt, Submission
+from control_plane.views import JobView, LogChunk, PruneReport, Sample, Status, TaskFilter, TaskPage
+from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.task import Line
+
+router = APIRouter(tags=["tasks"])
+
+
+@router.post("/task")
+def submit_task(
+    here: Here,
+    submission: Submission,
+    idempotency_key: Annotated[str | None, Header(alias="Idempotency-Key")] = None,
+) -> Receipt:
+    """Queue one job, or several as a batch. A retry with the same `Idempotency-Key` answers with the first one's id."""
+    settings, rules = here.settings(), here.rules
+    if here.service.counts().get("queued", 0) + len(submission.jobs) > rules.max_queued_tasks:
+        remedy = "Wait, or have the operator raise HARROW_MAX_QUEUED_TASKS."
+        raise ProblemError("too_many", f"The queue holds at most {rules.max_queued_tasks} tasks.", remedy)
+    specs = []
+    for index, spec in enumerate(submission.jobs):
+        admit_job(spec, f"jobs.{index}", settings, rules)
+        specs.append(spec.model_copy(update=settings.default_budgets.model_dump(exclude=spec.model_fields_set)))
+    job = here.service.submit(specs, idempotency_key, private_hosts=rules.allowed_hosts)
+    # A scheduler may have taken it already. The receipt says what happened to the request, the job view the rest.
+    return Receipt(job_id=job.job_id, status="queued" if job.status == "running" else job.status)
+
+
+@router.get("/tasks")
+def list_tasks(
+    here: Here,
+    status: Status | None = None,
+    kind: Line | None = None,
+    repository: Line | None = None,
+    batch_id: Line | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+) -> TaskPage:
+    """Newest first."""
+    where = TaskFilter(status=status, kind=kind, repository=repository, batch_id=batch_id)
+    return here.service.tasks(where, cursor, limit)
+
+
+@router.post("/tasks/prune")
+def prune_tasks(here: Here, order: PruneOrder) -> PruneReport:
+    """Remove old finished tasks with their folders. Open findings and each repository's latest corpus stay."""
+    return here.service.prune(order.older_than_seconds, order.dry_run)
+
+
+@router.get("/task/{job_id}")
+def get_task(here: Here, job_id: Id) -> JobView:
+    return here.service.get(job_id)
+
+
+@router.post("/task/{job_id}/stop")
+def stop_task(here: Here, job_id: Id) -> JobView:
+    """Safe to repeat. The task is `stopping` until its stages are gone."""
+    return here.service.stop(job_id)
+
+
+@router.post("/task/{job_id}/resume")
+def resume_task(here: Here, job_id: Id) -> JobView:
+    """Safe to repeat. The task goes on at the stage it was in."""
+    return here.service.resume(job_id)
+
+
+@router.get("/task/{job_id}/logs/{stage}")
+def read_log(here: Here, job_id: Id, stage: Text, offset: Annotated[int, Query(ge=0, le=2**40)] = 0) -> LogChunk:
+    """`stage` is a key such as `run-2-0`. To follow a log, ask again from `next_offset`."""
+    return here.service.log(job_id, stage, offset)
+
+
+@router.get("/task/{job_id}/series")
+def read_series(here: Here, job_id: Id) -> list[Sample]:
+    """Coverage and speed over time."""
+    return here.service.series(job_id)
