@@ -23,7 +23,7 @@ def crash_triage(state: FuzzState) -> None:
 def fix_harness(state: FuzzState) -> None:
     output = _work_on(state, "fix-harness", FIX_HARNESS, state.crashes.harness_bugs)
     if output and output.changed:
-        state.due.add("build")
+        state.due.add("synthesize")
 
 
 def re_build(state: FuzzState) -> None:

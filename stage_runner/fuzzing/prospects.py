@@ -1,0 +1,50 @@
+"""Which harness is likeliest to gain from the next slice of CPU."""
+
+import math
+
+from stage_runner.contracts.base import Document, Model
+
+# What a harness of average weight is credited with before any evidence. Where none gains, CPU goes by weight.
+BENEFIT_OF_DOUBT = 1.5
+# Evidence fades over this share of the CPU that a harness has had: finds thin out as a run gets longer.
+MEMORY_SHARE = 0.4
+SHORTEST_MEMORY = 0.3
+SHORTEST_SLICE, LONGEST_SLICE, SLICE_SHARE = 0.1, 1.0, 0.1
+
+
+class Prospect(Model):
+    """A harness's record. Gain counts inputs that reached edges new to the whole task."""
+
+    revision: str = ""
+    cpu_seconds: float = 0
+    executions: int = 0
+    recent_gain: float = 0
+    recent_seconds: float = 0
+
+    def record(self, cpu_seconds: float, gain: float, executions: int = 0) -> None:
+        self.cpu_seconds += cpu_seconds
+        self.executions += executions
+        kept = math.exp(-cpu_seconds / max(SHORTEST_MEMORY, MEMORY_SHARE * self.cpu_seconds))
+        self.recent_gain = self.recent_gain * kept + gain
+        self.recent_seconds = self.recent_seconds * kept + cpu_seconds
+
+    def renew(self, revision: str) -> None:
+        """A harness that has changed deserves another look."""
+        if revision != self.revision:
+            self.revision = revision
+            self.recent_gain /= 2
+            self.recent_seconds /= 2
+
+    def rate(self, relative_weight: float, promised_seconds: float = 0) -> float:
+        """Expected gain per CPU second. One that has never run comes before any that has."""
+        return (self.recent_gain + BENEFIT_OF_DOUBT * relative_weight) / (self.recent_seconds + promised_seconds + 1e-6)
+
+    @property
+    def slice_seconds(self) -> float:
+        return min(max(SLICE_SHARE * self.cpu_seconds, SHORTEST_SLICE), LONGEST_SLICE)
+
+
+class Prospects(Document):
+    """work/fuzzing/shard-N/prospects.json"""
+
+    harnesses: dict[str, Prospect] = {}

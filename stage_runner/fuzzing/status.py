@@ -1,0 +1,51 @@
+"""The memory that the stage shares with its fuzzers. Both layouts mirror runtime/state.h."""
+
+import ctypes
+import mmap
+import os
+from pathlib import Path
+
+TASK_EDGE_SLOTS = 1 << 22
+
+
+class Status(ctypes.Structure):
+    """One fuzzer's limits and figures. The input that it is executing follows."""
+
+    _fields_ = (
+        ("granted_seconds", ctypes.c_double),
+        ("rss_limit_mb", ctypes.c_uint64),
+        ("malloc_limit_mb", ctypes.c_uint64),
+        ("capacity", ctypes.c_uint64),
+        ("check_leaks", ctypes.c_uint64),
+        ("cpu_seconds", ctypes.c_double),
+        ("gain", ctypes.c_double),
+        ("attached_at", ctypes.c_double),  # Unix time
+        ("executions", ctypes.c_uint64),
+        ("abandoned", ctypes.c_uint64),
+        ("pid", ctypes.c_uint64),
+        ("executing", ctypes.c_uint64),
+        ("mutated", ctypes.c_uint64),
+        ("size", ctypes.c_uint64),
+    )
+
+
+class TaskCounts(ctypes.Structure):
+    """A byte for each slot of the edge map follows."""
+
+    _fields_ = (("edges", ctypes.c_uint64), ("ticks", ctypes.c_uint64), ("slow_ticks", ctypes.c_uint64))
+
+
+class TaskMap:
+    """The library's edges that any harness has reached, in this round or an earlier one."""
+
+    def __init__(self, path: Path) -> None:
+        self.fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o644)
+        os.ftruncate(self.fd, ctypes.sizeof(TaskCounts) + TASK_EDGE_SLOTS)
+        self._counts = TaskCounts.from_buffer(mmap.mmap(self.fd, ctypes.sizeof(TaskCounts)))
+
+    @property
+    def edges(self) -> int:
+        return int(self._counts.edges)
+
+    def close(self) -> None:
+        os.close(self.fd)
