@@ -70,6 +70,15 @@ class TaskFolder:
         return self.fuzz / "build_strategy.json"
 
     @property
+    def runtime_facts(self) -> Path:
+        return self.fuzz / "build_runtime_facts.json"
+
+    @property
+    def generated(self) -> Path:
+        """The sources and headers that the library's build wrote, laid out as in its tree."""
+        return self.fuzz / "generated"
+
+    @property
     def analysis_context(self) -> Path:
         return self.fuzz / "analysis_context.json"
 

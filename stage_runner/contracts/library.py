@@ -31,12 +31,19 @@ class LibraryBuild(Document):
     tree: str  # the private copy of the source that was built, with what the build generated
     commands: list[str] = []  # what configured it and showed its compile commands
     units: list[CompileUnit]
+    assembly: list[CompileUnit] = []  # linked with the units, but not instrumented
     include_dirs: list[str]  # what a program that uses the library needs, generated headers included
     installed_headers: list[str]  # what the build system would install; empty where it cannot say
     # Macros that every unit was compiled with, as -D flags. They can change the layout of public types.
     defines: list[str] = []
+    dialect: list[str] = []  # the -std flag for C++ programs, where the library needs one later than C++17
     link_flags: list[str]
+    removed_headers: list[str] = []  # shipped ones that the build replaced with its own, elsewhere
     left_out: list[LeftOut] = []
+
+    @property
+    def all_units(self) -> list[CompileUnit]:
+        return [*self.units, *self.assembly]
 
     def include_name(self, header: str) -> str:
         """How a program names `header` in an #include."""

@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 import os
-import shutil
+import re
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,13 +16,14 @@ from stage_runner.contracts.library import CompileUnit, Language, LibraryBuild
 from stage_runner.toolchain.flavours import FLAVOUR_FLAGS, LENIENCE, Flavour
 from stage_runner.toolchain.llvm import find_llvm
 from stage_runner.toolchain.process import Completed, run_bounded
+from stage_runner.toolchain.tree import restore_tree
 
 ARCHIVES = Path("work/lib")
 
 
 def make_unit(source: str, language: Language, flags: list[str]) -> CompileUnit:
     digest = hashlib.sha256(os.fsencode("\0".join([source, *flags]))).hexdigest()[:8]
-    name = f"{Path(source).stem[:80]}-{digest}.o"
+    name = re.sub(r"\W", "_", Path(source).stem[:80], flags=re.ASCII) + f"-{digest}.o"
     return CompileUnit(source=source, language=language, flags=flags, object=str(ARCHIVES / "fuzz" / name))
 
 
@@ -39,7 +40,7 @@ def compile_units(
 
     def compile_one(unit: CompileUnit) -> Completed:
         command: list[str | Path] = [find_llvm().compiler(unit.language), *unit.flags, *LENIENCE]
-        command += [*FLAVOUR_FLAGS[flavour], "-c", unit.source, "-o", object_path(unit, flavour)]
+        command += [*FLAVOUR_FLAGS[flavour], "-MD", "-c", unit.source, "-o", object_path(unit, flavour)]
         return run_bounded(command, cwd=root, seconds=deadline - time.monotonic())
 
     def size(unit: CompileUnit) -> int:
@@ -50,6 +51,14 @@ def compile_units(
     with ThreadPoolExecutor(cores) as pool:
         jobs = {unit.object: pool.submit(compile_one, unit) for unit in sorted(units, key=size, reverse=True)}
     return [jobs[unit.object].result() for unit in units]
+
+
+def files_read(root: Path, units: Sequence[CompileUnit]) -> set[str]:
+    """Every file that the compiler opened for these units."""
+    rules = (root / Path(unit.object).with_suffix(".d") for unit in units)
+    text = " ".join(path.read_text(errors="replace") for path in rules if path.exists())
+    named = {re.sub(r"\\([ #])", r"\1", word) for word in set(re.findall(r"(?:\\[ #]|\S)+", text))}
+    return named | {unit.source for unit in units}
 
 
 def library_archive(
@@ -71,9 +80,9 @@ def library_archive(
         if archive.exists():
             return archive
         if workspace:
-            _copy_clean_source(folder, build, workspace)
-        results = compile_units(root, build.units, flavour, cores=cores or available_cores(), seconds=seconds)
-        for unit, result in zip(build.units, results, strict=True):
+            restore_tree(folder, build, workspace)
+        results = compile_units(root, build.all_units, flavour, cores=cores or available_cores(), seconds=seconds)
+        for unit, result in zip(build.all_units, results, strict=True):
             if result.timed_out:
                 raise ProblemError("build_timeout", f"The {flavour} build ran out of time.", "Raise --time.")
             if not result.ok:
@@ -86,7 +95,7 @@ def pack_archive(root: Path, build: LibraryBuild, flavour: Flavour) -> Path:
     archive = root / _archive_path(build, flavour)
     partial = archive.with_suffix(".partial")
     partial.unlink(missing_ok=True)
-    objects = [object_path(unit, flavour) for unit in build.units]
+    objects = [object_path(unit, flavour) for unit in build.all_units]
     packed = run_bounded([find_llvm().tool("llvm-ar"), "qcs", partial, *objects], cwd=root, seconds=600)
     if not packed.ok:
         raise RuntimeError(f"llvm-ar failed: {packed.text}")
@@ -98,7 +107,7 @@ def available_cores() -> int:
 
 
 def _archive_path(build: LibraryBuild, flavour: Flavour) -> Path:
-    recipe = [str(find_llvm().version), *FLAVOUR_FLAGS[flavour], *(unit.object for unit in build.units)]
+    recipe = [str(find_llvm().version), *FLAVOUR_FLAGS[flavour], *(unit.object for unit in build.all_units)]
     digest = hashlib.sha256("\0".join(recipe).encode()).hexdigest()[:8]
     return ARCHIVES / flavour / f"library-{digest}.a"
 
@@ -109,18 +118,3 @@ def _locked(directory: Path) -> Iterator[None]:
     with (directory / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
-
-
-def _copy_clean_source(folder: TaskFolder, build: LibraryBuild, workspace: Path) -> None:
-    tree = workspace / build.tree
-    if tree.exists():
-        shutil.rmtree(tree)
-    shutil.copytree(folder.root / build.tree, tree, symlinks=True)
-    for directory, _, names in os.walk(folder.source):
-        for name in names:
-            original = Path(directory, name)
-            copy = tree / original.relative_to(folder.source)
-            if copy.is_file() and not copy.is_symlink() and not original.is_symlink():
-                shutil.copyfile(original, copy)
-    if folder.inputs.exists() and not (link := workspace / folder.inputs.name).is_symlink():
-        link.symlink_to(os.path.relpath(folder.inputs, workspace))

@@ -19,7 +19,6 @@ from stage_runner.toolchain.sources import language_of
 
 LinkStatus = Literal["linked", "compile_error", "link_error", "timed_out"]
 _LINKER_INPUTS = (".o", ".a", ".so")
-_OLD_STANDARDS = ("98", "03", "0x", "11", "1y", "14")
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,7 @@ class LinkOutcome:
 def harness_flags(build: LibraryBuild, language: Language) -> list[str]:
     """What a program needs to include the library's headers, when compiled in the task's folder."""
     flags = [*(f"-I{directory}" for directory in build.include_dirs), *build.defines]
-    if language == "c++":
-        # Harnesses are written in clang's default dialect, C++17, unless the library needs a later one.
-        standards = {flag for unit in build.units for flag in unit.flags if flag.startswith("-std=") and "++" in flag}
-        flags += sorted(flag for flag in standards if not flag.endswith(_OLD_STANDARDS))[-1:]
-    return flags
+    return [*flags, *build.dialect] if language == "c++" else flags
 
 
 def linker_flags(flavour: Flavour) -> list[str]:

@@ -2,9 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path, PurePath
+from typing import TypeVar
 
 from stage_runner.contracts.library import Language
+
+T = TypeVar("T")
 
 _LANGUAGES: dict[str, Language] = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++", ".c++": "c++", ".C": "c++"}
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++")
@@ -20,6 +24,10 @@ _AUXILIARY_FILE = re.compile(
 _PERIPHERAL_FOLDER = re.compile(
     r"tools?|programs?|apps?|bin|cli|contrib|scripts?|bindings?|cmake|m4|debian|third[-_]?party|3rd[-_]?party|"
     r"vendor(ed)?|extern(als?)?|deps|subprojects",
+    re.IGNORECASE,
+)
+_OTHER_PLATFORM = re.compile(
+    r"(.*[-_])?(win(32|64|dows|ce|rt)?|msvc|mingw|msdos|os2|os400|vms|amiga|darwin|mac(os)?x?|osx|ios|android|wasm|qnx)",
     re.IGNORECASE,
 )
 _COMMENT_OR_STRING = re.compile(rb'/\*.*?(?:\*/|\Z)|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.DOTALL)
@@ -50,6 +58,20 @@ def is_peripheral(relative: PurePath) -> bool:
     return any(_PERIPHERAL_FOLDER.fullmatch(part) for part in relative.parent.parts)
 
 
+def is_foreign(relative: PurePath) -> bool:
+    """Whether a file is meant for another operating system."""
+    return any(_OTHER_PLATFORM.fullmatch(part) for part in relative.with_suffix("").parts)
+
+
+def is_private(header: PurePath) -> bool:
+    return not {"detail", "details", "impl", "internal", "private"}.isdisjoint(header.parts)
+
+
+def first_tier(items: list[T], is_preferred: Callable[[T], bool]) -> list[T]:
+    """The preferred items; or all of them, where none is. Names only hint at what a file is for."""
+    return [item for item in items if is_preferred(item)] or items
+
+
 def list_files(root: Path) -> list[Path]:
     """Every file outside hidden folders, relative to `root`, in a stable order."""
     found: list[Path] = []
@@ -57,7 +79,7 @@ def list_files(root: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         base = Path(directory).relative_to(root)
         found += [base / name for name in sorted(names) if Path(directory, name).is_file()]
-    return found
+    return [path for path in found if str(path).isprintable()]  # a name that is not text cannot be stored
 
 
 def code_of(path: Path) -> bytes:

@@ -1,0 +1,1 @@
+"""Learning how a build compiles its sources, by standing in for its compiler."""
