@@ -28,6 +28,9 @@ _ABSENT_FOLDER = re.compile(
     r'(?:add_subdirectory given source\s+"([^"]+)"|The source directory\s+([^\n]+))',
     re.IGNORECASE,
 )
+_ABSENT_SOURCE = re.compile(
+    r"CMake Error at ([^\n]*?)CMakeLists\.txt:\d+ \(\w+\):\s+Cannot find source file:\s+([^\n]+)"
+)
 _MAX_REPAIRS = 3
 
 
@@ -75,8 +78,9 @@ def _library_only_options(project: Path) -> list[str]:
 
 
 def _fill_gaps(log: str, project: Path, tree: Path) -> bool:
-    """Stand empty files in for the tests and documents that a release left out. Says whether there were any."""
+    """Stand empty files in for the tests, documents and resources that a release left out. Says whether there were any."""
     gaps = [Path(" ".join(name.split())) for name in _ABSENT_FILE.findall(log)]
+    gaps += [project / parent / name for parent, name in _ABSENT_SOURCE.findall(log)]
     gaps = [path for path in gaps if not any(is_header(name) or language_of(name) for name in (path, path.stem))]
     for parent, relative, absolute in _ABSENT_FOLDER.findall(log):
         gaps.append(project / parent / (relative or absolute.strip()) / "CMakeLists.txt")
