@@ -1,7 +1,7 @@
 """Rounds of fuzzing: started in the background, and joined when the route says so."""
 
 from stage_runner.contracts.catalog import RUN
-from stage_runner.contracts.fuzzing import RunOutput, RunParams
+from stage_runner.contracts.fuzzing import RunOutput, RunParams, RunSignal
 from workflow.asking import Outcome
 from workflow.fuzz import budget
 from workflow.fuzz.state import FuzzState, Round
@@ -10,6 +10,12 @@ WIND_UP_SECONDS = 10.0
 LONGEST_LAUNCH = 5.0
 # After this many in a row, a round runs through a plateau: ending it early has stopped paying.
 MAX_PLATEAUS = 2
+SIGNAL_OF_PROBLEM: dict[str, RunSignal] = {
+    "stage_deadline": "run_finalize_timeout",
+    "out_of_memory": "run_resource_exhaustion",
+    "process_limit": "run_resource_exhaustion",
+    "disk_limit": "run_resource_exhaustion",
+}
 
 
 def start_run(state: FuzzState) -> None:
@@ -57,6 +63,8 @@ def _count(state: FuzzState, round_: Round, outcome: Outcome[RunOutput], shards:
     if outcome.error:
         state.warn(f"run failed: {outcome.error.message}")
         state.cpu_charged += (round_.cpu_seconds or 0) / shards  # it may have spent all that it was given
+        if signal := SIGNAL_OF_PROBLEM.get(outcome.error.code):
+            result.signals = sorted({*result.signals, signal})
     if output is None:
         return
     state.cpu_charged += output.cpu_seconds
