@@ -24,8 +24,6 @@ class Kind:
     outcome: Callable[[dict[str, Any]], Outcome]
     # What is placed in inputs/earlier: the repository's corpus and findings, or the one finding that the spec names.
     inherits: Literal["repository", "finding", "nothing"] = "nothing"
-    # Its graph begins with `init`, which can therefore start while LangGraph is still being imported.
-    fetches_first: bool = True
 
 
 def _fuzz_outcome(stored: dict[str, Any]) -> Outcome:

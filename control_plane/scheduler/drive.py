@@ -17,9 +17,8 @@ from control_plane.views import Status
 from stage_runner.contracts.base import Problem
 from stage_runner.contracts.catalog import INIT
 from stage_runner.contracts.stage import StageCall, StageResult
+from workflow.opening import opening_call
 from workflow.protocol import Answer, Ask
-
-LONGEST_FETCH_SECONDS = 1800.0
 
 
 class Drive:
@@ -35,6 +34,7 @@ class Drive:
         self._result: dict[str, Any] | None = row.result
         self._outcome = self._kind.outcome(row.result) if row.result else Outcome()
         self._tracker = ProgressTracker(self._task)
+        self._may_have_leftovers = any(stage.status == "stopped" for stage in stage_rows)
 
     def stop(self) -> bool:
         """True once the task has ended."""
@@ -46,20 +46,33 @@ class Drive:
 
     def advance(self) -> bool:
         """True once the task has ended."""
+        # A CLI that was killed could not remove its pods, and a new try must not run beside them.
+        if self._may_have_leftovers and not self._replica.executor.stop(self._task.id):
+            return False
+        self._may_have_leftovers = False
         self._advance_stages()
         self._tracker.update(self._runs.values(), self._outcome.branches)
-        answered = self._asked is None or all(self._runs[key].finished for key in self._asked)
-        return answered and self._step()
+        if self._asked is None:
+            return not self._open() and self._step()
+        return all(self._runs[key].finished for key in self._asked) and self._step()
 
     def _advance_stages(self) -> None:
-        if not self._runs and self._kind.fetches_first:
-            seconds = min(self._task.spec.total_time_budget or LONGEST_FETCH_SECONDS, LONGEST_FETCH_SECONDS)
-            with self._task.write() as connection:
-                self._add(connection, [StageCall(stage=INIT.name, seconds=seconds)])
-                tasks.update(connection, self._task.id, stage=INIT.name)
         for run in self._runs.values():
             if not run.finished:
                 run.advance()
+
+    def _open(self) -> bool:
+        """Start the next opening stage if it is due. False once it is the graph's turn."""
+        call = opening_call(self._task.spec, len(self._runs), self._task.elapsed)
+        if call is None or any(run.row.status == "error" for run in self._runs.values()):
+            return False
+        if all(run.finished for run in self._runs.values()):
+            with self._task.write() as connection:
+                self._add(connection, [call])
+                tasks.update(connection, self._task.id, stage=call.stage)
+            self._advance_stages()
+            self._replica.holder.store.changed.set()
+        return True
 
     def _step(self) -> bool:
         task, graphs = self._task, self._replica.graphs
@@ -102,6 +115,8 @@ class Drive:
                 cores = resources.cores_for(settings, shards[call.stage])
                 row = stages.add(connection, self._task.id, call, cores, resources.memory_mb_for(settings, cores))
                 self._runs[call.key] = StageRun(self._task, row)
+            elif self._runs[call.key].row.params != call.params:
+                raise ValueError(f"the graph asks for {call.key} again with other parameters")
 
     def _store_fetch(self, connection: Connection) -> None:
         for key in self._asked or []:

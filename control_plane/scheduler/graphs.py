@@ -19,7 +19,7 @@ class Step:
 
 
 class Graphs:
-    """LangGraph takes a second to import, so that waits until the first stage is under way."""
+    """LangGraph takes a second to import, so that waits until the opening stages are under way."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

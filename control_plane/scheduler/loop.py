@@ -135,6 +135,7 @@ class Scheduler:
         with self._store.read() as connection:
             self._replica.settings = self._settings.overridden(config.get(connection))
         if not self.holder.foreground:
+            self._replica.graphs.load("fuzz")  # a server can afford the import before its first task
             tasks.stop_abandoned(self._store)
             if self.holder.claim(self._replica.settings.max_running_tasks):
                 self._store.changed.set()

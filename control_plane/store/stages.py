@@ -9,6 +9,7 @@ from control_plane.store import events
 from control_plane.store.database import now
 from control_plane.store.schema import Record, stages
 from control_plane.views import StageView
+from stage_runner.contracts.catalog import REPORT
 from stage_runner.contracts.stage import StageCall, StageResult
 
 
@@ -46,6 +47,7 @@ def interrupt(connection: Connection, task_id: str) -> None:
 
 
 def view(row: Record) -> StageView:
+    """The report's warnings are left out: they are the task's own, and its result has them."""
     result = row.result or {}
     return StageView(
         stage=row.stage,
@@ -58,5 +60,5 @@ def view(row: Record) -> StageView:
         wall_seconds=result.get("wall_seconds", 0),
         cpu_seconds=result.get("cpu_seconds", 0),
         error=row.problem,
-        warnings=result.get("output", {}).get("warnings", []),
+        warnings=[] if row.stage == REPORT.name else result.get("output", {}).get("warnings", []),
     )

@@ -30,10 +30,21 @@ def run(context: StageContext, params: NoParams) -> InitOutput:
             top.rename(folder.source)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-    output.files = sum(len(names) for _, _, names in os.walk(folder.source))
+    paths = [Path(parent, name) for parent, _, names in os.walk(folder.source) for name in names]
+    output.files = len(paths)
     if not output.files:
         raise ProblemError("bad_source", "The source is empty: it holds no files.", "Check the path, URL or ref.")
+    if dangling := [path for path in paths if path.is_symlink() and _leaves(path, folder.source)]:
+        first = str(dangling[0].relative_to(folder.source))
+        output.warnings.append(
+            f"Builds cannot follow links out of the source: {len(dangling)} found, such as {first!a}."
+        )
     return output
+
+
+def _leaves(link: Path, source: Path) -> bool:
+    target = Path(os.path.normpath(link.parent / link.readlink()))
+    return not target.is_relative_to(source) and not target.is_relative_to("/usr")
 
 
 def _unpack(context: StageContext, origin: SourceOrigin, staging: Path) -> Path:

@@ -11,6 +11,7 @@ from tests.support.postgres import Postgres
 from tests.support.scripting import ScriptedExecutor, scripted_graph
 from tests.support.waiting import wait_for
 from workflow.graphs import GRAPHS
+from workflow.opening import OPENINGS
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +70,7 @@ class Plane:
 def new_plane(monkeypatch):
     for kind in ("fuzz", "repro"):
         monkeypatch.setitem(GRAPHS, kind, scripted_graph)
+        monkeypatch.setitem(OPENINGS, kind, ["init"])
     with ExitStack() as cleanup:
         yield lambda database_url=None: Plane(cleanup, database_url)
 

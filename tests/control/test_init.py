@@ -102,6 +102,15 @@ def test_a_folder_that_holds_harrows_home_is_copied_without_it(fetch, tmp_path):
     assert fetch(tmp_path).files.keys() == {"a.c"}
 
 
+def test_a_link_out_of_the_folder_is_not_followed_and_is_warned_of(fetch, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "common.h").write_text("outside")
+    (tmp_path / "lib" / "common.h").symlink_to("../common.h")
+    fetched = fetch(tmp_path / "lib")
+    assert fetched.files == {}
+    assert "'common.h'" in fetched.warnings[0]
+
+
 def test_a_missing_empty_or_oversized_folder_is_refused(fetch, tmp_path, small_plane):
     folder = tmp_path / "lib"
     assert refusal(fetch, folder).message == f"{folder} does not exist."

@@ -96,13 +96,22 @@ def test_the_dependency_prefix_is_visible_and_read_only(start, tmp_path):
     assert start(script, prefix=str(tmp_path / "deps")).said().split() == ["0"]
 
 
+def test_harrows_home_stays_hidden_inside_a_folder_that_is_shown(start, tmp_path):
+    for name in ("tools/bin/cc", "tools/home/harrow.db"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    script = succeeding(f"ls {tmp_path}/tools/bin/cc", f"ls {tmp_path}/tools/home/harrow.db")
+    assert start(script, sandbox_paths=[tmp_path / "tools"], home=tmp_path / "tools" / "home").said().split() == ["0"]
+
+
 def test_a_module_that_a_build_leaves_behind_is_never_imported(start):
     script = f"echo 'print(\"planted\")' > /task/json.py; {sys.executable} -m json.tool --help"
     assert "planted" not in start(script).said()
 
 
 def test_memory_in_use_is_limited_and_address_space_is_not(start):
-    program = "import mmap, time; m = mmap.mmap(-1, 1 << 44, prot=0, flags=2); print('reserved'); b = b'x' * (200 << 20); time.sleep(99)"
+    reserve = "m = mmap.mmap(-1, 1 << 44, prot=0, flags=mmap.MAP_PRIVATE); print('reserved')"
+    program = f"import mmap, time; {reserve}; b = b'x' * (200 << 20); time.sleep(99)"
     stage = start(f'{sys.executable} -c "{program}"; echo carried on', memory_mb=100)
     assert stage.end().problem.code == "out_of_memory"
     assert {"reserved", "carried on"} <= set(stage.said().splitlines())

@@ -9,6 +9,7 @@ from stage_runner.contracts.stage import StageProgress, StageRecord
 from stage_runner.documents import load, save
 from tests.support.scripting import ScriptedExecutor, scripted, write_result
 from tests.support.waiting import wait_for
+from workflow.opening import OPENINGS
 
 
 def launch_of(executor, key, number=0):
@@ -33,6 +34,16 @@ def test_a_task_runs_its_graph_and_leaves_records_but_no_checkpoints(plane):
     events = plane.service.events(job.job_id)
     assert [event.data["status"] for event in events if event.type == "status"] == ["queued", "running", "success"]
     assert plane.service.events(job.job_id, after=events[-2].id) == events[-1:]
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_opening_stages_run_once_and_none_follows_one_that_failed(small_plane, monkeypatch, fails):
+    monkeypatch.setitem(OPENINGS, "fuzz", ["init", "analysis"])
+    executor = small_plane.replica(["init-1-0"]).executor
+    job_id = small_plane.submit(scripted("analysis-1-0", "run-1-0"))
+    write_result(launch_of(executor, "init-1-0"), error=Problem(code="bad_ref", message="No.") if fails else None)
+    assert small_plane.ended(job_id).status == ("error" if fails else "success")
+    assert [launch.request.stage for launch in executor.started] == ["init"] + ([] if fails else ["analysis", "run"])
 
 
 def test_a_join_waits_for_every_shard_and_answers_in_the_order_asked(plane):

@@ -11,7 +11,12 @@ from stage_runner.contracts.stage import StageResult
 from stage_runner.contracts.task import TaskSpec
 from stage_runner.documents import save
 
-OUTPUTS = {"init": {"files": 1}, "synthesize": {"written": []}, "run": {"executions": 1, "cpu_seconds": 1}}
+OUTPUTS = {
+    "init": {"files": 1},
+    "analysis": {"build_system": "make", "functions": 1},
+    "synthesize": {"written": []},
+    "run": {"executions": 1, "cpu_seconds": 1},
+}
 
 
 def scripted(*asks, result=None, seconds=600, code_url="https://example.invalid/owner/lib.git", **spec):
@@ -82,6 +87,9 @@ class ScriptedExecutor:
 
     def open(self, wake):
         self._wake = wake
+
+    def hindrance(self):
+        return None
 
     def start(self, launch):
         self.started.append(launch)

@@ -72,7 +72,12 @@ class Sandbox:
         for path in map(Path, SYSTEM):
             command += ["--symlink", str(path.readlink()), str(path)] if path.is_symlink() else _read_only(path)
         etc = [Path("/etc", name) for name in SYSTEM_ETC + TOOLS_ETC]
-        return command + _read_only(*etc, *_python_paths(), *self.settings.sandbox_paths)
+        shown = [*_python_paths(), *self.settings.sandbox_paths]
+        command += _read_only(*etc, *shown)
+        for private in sorted({self.settings.home.resolve(), self.settings.output.resolve()}):
+            if private.is_dir() and any(private.is_relative_to(path) for path in [*map(Path, SYSTEM), *shown]):
+                command += ["--tmpfs", str(private)]
+        return command
 
     def around(self, launch: Launch, environment: dict[str, str]) -> list[str]:
         request, folder = launch.request, launch.folder
