@@ -19,6 +19,7 @@
 /* Bookkeeping is not the code under test: feedback from it would only fill the corpus. */
 #define FUZZ_HELPER static __attribute__((unused, no_sanitize("coverage", "address", "undefined")))
 #define FUZZ_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define FUZZ_BIT(type) ((uint64_t)1 << (type) % 64)
 #ifdef __cplusplus
 #define FUZZ_ENTRY extern "C"
 #else

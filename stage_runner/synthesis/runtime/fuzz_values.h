@@ -89,6 +89,15 @@ FUZZ_HELPER int64_t fuzz_range(int field, int64_t low, int64_t high, int64_t fal
   return value;
 }
 
+FUZZ_HELPER int fuzz_nth(int position, ...) {
+  va_list values;
+  va_start(values, position);
+  while (position-- > 0) (void)va_arg(values, int);
+  int value = va_arg(values, int);
+  va_end(values);
+  return value;
+}
+
 FUZZ_HELPER double fuzz_real(int field, double limit) {
   int64_t bits = fuzz_raw(field, 1);
   double value = bits & 1 ? (double)(int32_t)bits : (int32_t)bits / 1000.0;

@@ -1,0 +1,104 @@
+"""Functions for the library to call back: allocators, readers, writers and listeners."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stage_runner.contracts.api import CType, Variable
+from stage_runner.synthesis import words
+from stage_runner.synthesis.roles import UnknownRoleError, is_bytes
+from stage_runner.synthesis.words import identifier, words_of
+
+Purpose = Literal["allocate", "free", "read", "write", "escape", "answer", "listen"]
+READS = words.Vocabulary("load input in fill", run_on="read")
+FATAL = words.Vocabulary("error fatal panic")
+
+
+@dataclass(frozen=True)
+class Callback:
+    name: str
+    purpose: Purpose
+    definition: str
+
+
+def purpose_of(variable: Variable, function: str, errors_jump: bool) -> Purpose:
+    signature = variable.type.points_to("function")
+    assert signature and signature.target
+    result, params = signature.target, signature.params
+    own_names = " ".join([variable.name, *variable.type.aliases[:1], *signature.aliases[:1]])
+    if result.points_to("void") and "alloc" in own_names.lower() and _sizes(params):
+        return "allocate"
+    if result.kind == "void" and "free" in own_names.lower() and params and params[-1].type.points_to("void"):
+        return "free"
+    buffer = _buffer(params)
+    if buffer is not None and _is_writable(params[buffer].type) and f"{own_names} {function}" in READS:
+        return "read" if "write" not in words_of(own_names) else "write"
+    if buffer is not None and (result.kind != "void" or own_names in words.WRITES):
+        return "write" if "size_t" in result.aliases or result.kind == "void" else "answer"
+    if errors_jump and result.kind == "void" and variable.name in FATAL:
+        return "escape"
+    return "answer" if result.is_number else "listen"
+
+
+def write_callback(variable: Variable, function: str, errors_jump: bool) -> Callback:
+    signature = variable.type.points_to("function")
+    assert signature and signature.target
+    result, params = signature.target, signature.params
+    if any("(" in each.spelling or "[" in each.spelling for each in [result, *(param.type for param in params)]):
+        raise UnknownRoleError(f"the callback `{variable.name}` has a type that cannot be written out")
+    purpose = purpose_of(variable, function, errors_jump)
+    names = [f"{param.name.strip('_')}_" if param.name in ("size_t", "") else param.name for param in params]
+    body = _body(purpose, variable, result, params, names)
+    if result.kind != "void" and not any(line.startswith("return") for line in body):
+        body += [f"static {result.spelling} nothing;", "return nothing;"]
+    declared = ", ".join(declare(param.type, name) for param, name in zip(params, names, strict=True)) or "void"
+    name = f"on_{identifier((variable.type.aliases or signature.aliases or [variable.name])[0])}"
+    lines = "".join(f"\n  {line}" for line in body) + "\n" * bool(body)
+    return Callback(name, purpose, f"static {declare(result, '@')}({declared}) {{{lines}}}")
+
+
+def declare(ctype: CType | str, name: str) -> str:
+    spelling = ctype if isinstance(ctype, str) else ctype.spelling
+    return f"{spelling}{'' if spelling.endswith(('*', '&')) else ' '}{name}"
+
+
+def _body(purpose: Purpose, variable: Variable, result: CType, params: list[Variable], names: list[str]) -> list[str]:
+    sizes = [names[at] for at in _sizes(params)]
+    buffer = _buffer(params)
+    if purpose == "allocate":
+        blocks = [name for name, param in zip(names, params, strict=True) if param.type.points_to("void")]
+        if "realloc" in f"{variable.name}{variable.type.aliases}".lower() and blocks:
+            return [f"return realloc({blocks[-1]}, {sizes[-1]});"]
+        zeroes = len(sizes) > 1 or "calloc" in variable.name.lower()
+        return [f"return calloc({sizes[0] if len(sizes) > 1 else 1}, {sizes[-1]});" if zeroes else f"return malloc({sizes[0]});"]
+    if purpose == "free":
+        return [f"free({names[-1]});"]
+    if purpose == "escape":
+        return ["fuzz_escape();"]
+    if purpose == "read" and buffer is not None:
+        read = f"fuzz_read({names[buffer]}, (size_t){names[buffer + 1]})"
+        if count := next((name for name, param in zip(names, params, strict=True) if param.type.points_to("int") and name != names[buffer]), None):
+            return [f"*{count} = {read};", *([f"return ({result.spelling})fuzz_answer;"] if result.is_number else [])]
+        return [f"return ({result.spelling}){read};" if result.is_number else f"{read};"]
+    lines = []
+    if buffer is not None and purpose in ("write", "answer"):
+        lines.append(f"fuzz_output(&fuzz_answer, {names[buffer]}, (size_t){names[buffer + 1]});")
+        if purpose == "write" and result.is_number:
+            return [*lines, f"return {names[buffer + 1]};"]
+    return [*lines, f"return ({result.spelling})fuzz_answer;"] if result.is_number else lines
+
+
+def _is_writable(pointer: CType) -> bool:
+    return pointer.target is not None and not pointer.target.const
+
+
+def _sizes(params: list[Variable]) -> list[int]:
+    return [at for at, param in enumerate(params) if param.type.kind == "int" and param.type.size > 1]
+
+
+def _buffer(params: list[Variable]) -> int | None:
+    """A pointer to bytes that its length follows."""
+    for at in _sizes(params):
+        sized = params[at].name in words.SIZE or "size_t" in params[at].type.aliases
+        if at and sized and params[at - 1].type.kind == "pointer" and is_bytes(params[at - 1].type.target):
+            return at - 1
+    return None

@@ -1,0 +1,190 @@
+"""The calls that harnesses can make: public functions whose every argument has a safe value."""
+
+import re
+import zlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from stage_runner.contracts.api import Api, Function
+from stage_runner.contracts.library import Language
+from stage_runner.contracts.ownership import RESULT
+from stage_runner.knowledge.call_sites import BY_ROLE
+from stage_runner.synthesis import words
+from stage_runner.synthesis.callbacks import purpose_of
+from stage_runner.synthesis.objects import ObjectType, ObjectTypes
+from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assign_roles, is_bytes
+
+STREAM_FIELDS = {"next_in", "avail_in", "next_out", "avail_out"}
+FILE_ROLES = ("path_in", "path_out")
+INTERNAL_DOC = re.compile(r"(?i)[@\\](internal|private)\b|for internal use|internal use only|do not (call|use) (this|directly)")
+
+
+@dataclass(eq=False)
+class Call:
+    key: str  # the function's name, and what tells it from its overloads
+    function: Function
+    arguments: list[Argument]
+    language: Language
+    result_type: ObjectType | None = None
+    trailing: tuple[str, ...] = ()  # the variable arguments
+    stream: Argument | None = None  # the object whose next_in and next_out the call works through
+    id: int = 0  # in inputs
+
+    @property
+    def name(self) -> str:
+        return self.function.short_name
+
+    @cached_property
+    def reach(self) -> int:
+        return self.function.reach
+
+    @cached_property
+    def objects(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.role in ("object", "object_address")]
+
+    @cached_property
+    def needs(self) -> list[ObjectType]:
+        return [argument.object_type for argument in self.objects if argument.object_type]
+
+    @cached_property
+    def outputs(self) -> dict[int, ObjectType | None]:
+        """What the call may hand out, by position: an object of some type, or plain memory."""
+        roles = ("object_out", "storage_out", "memory_out")
+        found = {argument.position: argument.object_type for argument in self.arguments if argument.role in roles}
+        target = self.function.result.target
+        is_memory = target and not target.const and not self.function.result.reference and target.kind != "function"
+        return ({RESULT: self.result_type} if self.result_type or is_memory else {}) | found
+
+    @cached_property
+    def makes(self) -> list[ObjectType]:
+        return [ancestor for made in self.outputs.values() if made for ancestor in made.lineage]
+
+    @cached_property
+    def is_fed(self) -> bool:
+        callbacks = (argument.param for argument in self.arguments if argument.role == "callback")
+        reads = any(purpose_of(callback, self.name, errors_jump=False) == "read" for callback in callbacks)
+        return reads or bool(self.stream) or any(argument.role in FEEDS for argument in self.arguments)
+
+    def has_role(self, *roles: str) -> bool:
+        return any(argument.role in roles for argument in self.arguments)
+
+
+class Catalog:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self.types = ObjectTypes(api)
+        self.calls: dict[str, Call] = {}
+        self.left_out: dict[str, str] = {}  # by symbol
+        self._languages = {header.include: header.language for header in api.headers}
+        for function in api.functions:
+            if reason := self._reason_to_skip(function) or self._add(function):
+                self.left_out[function.symbol] = reason
+        self._mark_streams()
+        self._drop_unreachable()
+        self.by_id: dict[int, Call] = {}
+        for call in self.calls.values():
+            # Derived from the name, so that a corpus still means the same after the API has grown.
+            call.id = zlib.crc32(call.key.encode()) & 0xFFFF
+            while call.id in self.by_id or call.id == 0xFFFF:
+                call.id = (call.id + 1) & 0xFFFF
+            self.by_id[call.id] = call
+
+    @cached_property
+    def whole_reach(self) -> int:
+        return max(union_of(list(self.calls.values())).bit_count(), 1)
+
+    def makers_of(self, kind: ObjectType) -> list[Call]:
+        return [call for call in self.calls.values() if kind in call.makes]
+
+    def deallocator_for(self, call: Call) -> Function | None:
+        """The library's own function for memory that `call` returns, where it has one."""
+        candidates = [function for function in self.api.functions if _is_deallocator(function) and len(function.params) == 1]
+        own = [each for each in candidates if not self.types.of(each.params[0].type)]
+        general = [each for each in own if len(words.words_of(each.name)) <= 3]
+        named = [each for each in own if each.name.startswith(call.function.name)]
+        return min(named or general, key=lambda each: len(each.name), default=None)
+
+    def _reason_to_skip(self, function: Function) -> str:
+        name = function.short_name
+        if function.hazards:
+            return f"it calls {', '.join(function.hazards)}"
+        if name.startswith("_") or "internal" in words.words_of(name) or INTERNAL_DOC.search(function.doc):
+            return "it is marked as internal"
+        if "unsafe" in f"{function.deprecated} {name}".lower():
+            return "it is marked as unsafe"
+        if _is_deallocator(function) and not self.types.of(function.params[-1].type):
+            return "it frees memory that the caller would have to own"
+        if self.types.looks_like_destructor(function) and not self.types.destroys(function):
+            return "another function is the usual way to destroy its object"
+        if function.kind == "constructor" and function.result.target:
+            record = self.api.records[function.result.target.name]
+            if record.abstract or not record.destructible:
+                return "its class cannot be made and destroyed by a caller"
+        return ""
+
+    def _add(self, function: Function) -> str:
+        try:
+            arguments = assign_roles(function, self.api, self.types)
+        except UnknownRoleError as error:
+            return str(error)
+        result_type = self.types.of(function.result, function.short_name)
+        call = Call(function.name, function, arguments, self._languages[function.header])
+        call.result_type = result_type and result_type.variant_for(function)
+        if function.opens_files and call.has_role("word", "text", "cpp_word") and not call.has_role(*FILE_ROLES):
+            return "it may open a file that a string names"
+        is_setter = function.result.kind == "void" or call.has_role("callback") or call.name in words.SETS
+        if is_setter and not (call.objects or call.makes or call.is_fed or call.has_role("buffer", "scalar_out")):
+            return "it sets global state"
+        if sum(other.name == function.name for other in self.api.functions) > 1:
+            call.key += f"({', '.join(param.type.spelling for param in function.params)})"
+        if not function.variadic:
+            self.calls[call.key] = call
+            return ""
+        for known in function.known_calls:
+            fixed = [
+                argument if text == BY_ROLE else replace(argument, role="constant", constant=text, partner=None)
+                for argument, text in zip(arguments, known, strict=False)
+            ]
+            key = f"{function.name}({', '.join(known)})"
+            self.calls[key] = Call(key, function, fixed, call.language, call.result_type, tuple(known[len(fixed) :]))
+        return "" if function.known_calls else "it takes variable arguments, and no call shows which"
+
+    def _mark_streams(self) -> None:
+        for key, kind in self.types.by_key.items():
+            record = self.api.records.get(key)
+            if not record or not {field.name for field in record.fields} >= STREAM_FIELDS:
+                continue
+            users = [call for call in self.calls.values() if call.needs and kind in call.needs[0].lineage]
+            for call in users:
+                peers = [other.reach.bit_count() for other in users if other.needs[0] is call.needs[0]]
+                if call.reach.bit_count() * 3 >= max(peers) and not call.is_fed:
+                    call.stream = call.objects[0]
+
+    def _drop_unreachable(self) -> None:
+        for call in set(self.calls.values()) - set(satisfiable(list(self.calls.values()))):
+            self.left_out[call.function.symbol] = "no usable function makes the objects that it needs"
+            del self.calls[call.key]
+
+
+def satisfiable(calls: list[Call]) -> list[Call]:
+    """Those whose objects the others can make."""
+    made: set[ObjectType] = set()
+    while True:
+        usable = [call for call in calls if made.issuperset(call.needs)]
+        if (grown := {kind for call in usable for kind in call.makes}) == made:
+            return usable
+        made = grown
+
+
+def union_of(calls: list[Call]) -> int:
+    bits = 0
+    for call in calls:
+        bits |= call.reach
+    return bits
+
+
+def _is_deallocator(function: Function) -> bool:
+    takes_memory = any(is_bytes(param.type.target) for param in function.params[-2:])
+    last = words.words_of(function.short_name)[-2:]
+    frees = any(word.endswith(("free", "realloc", "dealloc", "deallocate")) for word in last)
+    return frees and takes_memory and function.kind == "function"

@@ -1,0 +1,280 @@
+"""What each parameter is for."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stage_runner.contracts.api import Api, CType, Function, Variable
+from stage_runner.synthesis import words
+from stage_runner.synthesis.objects import ObjectType, ObjectTypes, key_behind, key_of
+from stage_runner.synthesis.words import shared_words, words_of
+
+Role = Literal[
+    "object", "object_address", "object_out", "storage_out",
+    "data", "key", "text", "word", "words", "length", "end",
+    "buffer", "memory_out", "scalar_out", "unsized",
+    "number", "constant", "callback", "struct", "struct_out",
+    "stream_in", "stream_out", "path_in", "path_out", "descriptor",
+    "cpp_text", "cpp_word", "cpp_stream_in", "cpp_stream_out",
+]  # fmt: skip
+# These carry the payload into the library.
+FEEDS: set[Role] = {"data", "text", "stream_in", "path_in", "descriptor", "cpp_text", "cpp_stream_in"}
+CPP_BYTES = ("std::basic_string<char>", "std::basic_string_view<char>", "std::vector<unsigned char>")
+
+
+class UnknownRoleError(Exception):
+    pass
+
+
+@dataclass
+class Argument:
+    position: int
+    param: Variable
+    role: Role
+    evidence: str
+    object_type: ObjectType | None = None
+    partner: int | None = None  # a buffer's length, and the other way round
+    constant: str = ""
+
+
+def assign_roles(function: Function, api: Api, types: ObjectTypes) -> list[Argument]:
+    """Arguments stop short of the parameters where the rest have default values and no role."""
+    return _Assigner(function, api, types).assign()
+
+
+def is_bytes(ctype: CType | None) -> bool:
+    return bool(ctype and (ctype.kind == "void" or (ctype.kind == "int" and ctype.size == 1)))
+
+
+def version_constant(api: Api, ctype: CType, hint: str) -> str | None:
+    table = api.strings if ctype.kind == "pointer" else api.integers
+    names = [name for name in table if name in words.VERSION and not {"major", "minor"} & set(words_of(name))]
+    return max(names, key=lambda name: (shared_words(name, hint), -len(name)), default=None)
+
+
+class _Assigner:
+    def __init__(self, function: Function, api: Api, types: ObjectTypes) -> None:
+        self.function, self.api, self.types = function, api, types
+        self.name = function.short_name
+        self.params = function.params
+        self.found: dict[int, Argument] = {}
+        self.has_object = any(types.of(param.type) for param in self.params)
+        self.writes = self.name in words.WRITES and self.name not in words.DECODES
+
+    def assign(self) -> list[Argument]:
+        # Pointers go first, as they claim their lengths.
+        count = len(self.params)
+        for position in sorted(range(count), key=lambda at: self.params[at].type.is_number):
+            if position in self.found or position >= count:
+                continue
+            param = self.params[position]
+            try:
+                self._assign(position, param)
+            except UnknownRoleError:
+                if param.has_default:
+                    count = position
+                elif param.null_checked or param.examples[:1] == [None]:
+                    self._set(position, "constant", "of no known role, and may be null", constant="NULL")
+                else:
+                    raise UnknownRoleError(f"no safe value is known for `{param.name}` ({param.type.spelling})") from None
+        return [self.found[position] for position in range(count)]
+
+    def _set(
+        self, position: int, role: Role, evidence: str, kind: ObjectType | None = None, constant: str = ""
+    ) -> Argument:
+        self.found[position] = Argument(position, self.params[position], role, evidence, kind, constant=constant)
+        return self.found[position]
+
+    def _pair(self, position: int, role: Role, length: int) -> None:
+        self._set(position, role, f"sized by `{self.params[length].name}`").partner = length
+        self._set(length, "length", f"of `{self.params[position].name}`").partner = position
+
+    def _assign(self, position: int, param: Variable) -> None:
+        ctype = param.type
+        record = ctype if ctype.kind == "record" else ctype.points_to("record")
+        if param.constant:
+            self._set(position, "constant", "the library's wrapper macro passes it", constant=param.constant)
+        elif kind := self.types.of(ctype, param.name):
+            self._assign_object(position, param, kind.variant_for(self.function))
+        elif kind := self.types.by_key.get(key_behind(ctype) or ""):
+            if kind.storage or ctype.reference:
+                raise UnknownRoleError
+            role: Role = "object_address" if self.types.looks_like_destructor(self.function) else "object_out"
+            self._set(position, role, "the address of a handle", kind.variant_for(self.function))
+        elif ctype.is_number:
+            self._assign_number(position, param)
+        elif record:
+            self._assign_record(position, param, record)
+        elif ctype.points_to("function"):
+            self._set(position, "callback", "a function pointer")
+        elif ctype.kind != "pointer" or not ctype.target:
+            raise UnknownRoleError
+        elif is_bytes(ctype.target) and not ctype.reference:
+            self._assign_bytes(position, param, ctype.target)
+        elif ctype.target.is_number:
+            self._assign_numbers(position, param, ctype.target)
+        else:
+            self._assign_indirect(position, param, ctype.target)
+
+    def _assign_object(self, position: int, param: Variable, kind: ObjectType) -> None:
+        if kind.is_class and param.type.kind == "record" and not self.api.records[kind.key].copyable:
+            raise UnknownRoleError
+        if kind.storage and param.type.target and not param.type.target.const:
+            others = [at for at, other in enumerate(self.params) if at != position and self.types.of(other.type)]
+            same = [at for at in others if key_of(self.params[at].type) == key_of(param.type)]
+            fresh = self.name in words.INITIALISES and not {"reset", "open"} & set(words_of(self.name))
+            if not kind.destructor or position or others:
+                fresh |= self.name in words.INITIALISES and not kind.destructor
+            receives = position > 0 and bool(others) and not same and not self.writes and self.name not in words.SETS
+            if (position == 0 and (fresh or (same and self.name in words.COPIES))) or receives:
+                self._set(position, "storage_out", "memory that the call initialises", kind)
+                return
+        self._set(position, "object", "a handle", kind)
+
+    def _assign_number(self, position: int, param: Variable) -> None:
+        first_number = not any(argument.param.type.is_number for argument in self.found.values())
+        if param.type.kind != "int":
+            self._set(position, "number", "its type")
+        elif param.name in words.DESCRIPTOR or (self.name.endswith("fd") and first_number):
+            self._set(position, "descriptor", "its name")
+        elif param.name.lower() in ("ver", "version") and (macro := version_constant(self.api, param.type, self.name)):
+            self._set(position, "constant", "a version", constant=macro)
+        else:
+            self._set(position, "number", "its type")
+
+    def _assign_record(self, position: int, param: Variable, record: CType) -> None:
+        known = self.api.records[record.name]
+        if record.name == "_IO_FILE":
+            out = self.writes or param.name in words.OUTPUT
+            self._set(position, "stream_out" if out else "stream_in", "a stream")
+        elif record.name in CPP_BYTES:
+            if param.name in words.PATH and self.function.opens_files:
+                raise UnknownRoleError
+            self._set(position, "cpp_text" if self._is_main_text(param) else "cpp_word", "a string")
+        elif record.name in ("std::basic_istream<char>", "std::basic_ostream<char>"):
+            self._set(position, "cpp_stream_in" if "istream" in record.name else "cpp_stream_out", "a stream")
+        elif not known.size or known.is_class or not key_of(record) and record.name != "tm":
+            raise UnknownRoleError
+        elif (count := self._count_beside(position)) is not None and param.type.kind == "pointer":
+            self._pair(position, "struct", count)
+        elif record.const or param.type.kind == "record" or self.name in words.SETS or self.name in words.CREATES and (
+            self.name not in words.DECODES
+        ):
+            self._set(position, "struct", "plain data")
+        else:
+            self._set(position, "struct_out", "plain data that the call may fill")
+
+    def _assign_bytes(self, position: int, param: Variable, target: CType) -> None:
+        following = self.params[position + 1 : position + 2]
+        if self._is_path(param, target):
+            self._set(position, "path_out" if self.writes else "path_in", "the function opens files")
+        elif param.name in words.VERSION and (macro := version_constant(self.api, param.type, self.name)):
+            self._set(position, "constant", "a version", constant=macro)
+        elif (length := self._length_of(position, param, target)) is not None:
+            if not target.const and not self._is_mutable_input(param):
+                self._pair(position, "buffer", length)
+            else:
+                self._pair(position, "key" if self._is_short(param, target) else "data", length)
+        elif following and following[0].type == param.type and "end" in words_of(following[0].name):
+            self._set(position, "data", f"ends at `{following[0].name}`")
+            self._set(position + 1, "end", f"of `{param.name}`").partner = position
+        elif target.kind == "void":
+            if param.name in words.USER_DATA:
+                self._set(position, "constant", "the caller's own pointer", constant="NULL")
+            else:
+                self._set(position, "unsized", "memory of no stated size")
+        elif self._is_string(param, target):
+            self._set(position, "text" if self._is_main_text(param) else "word", "a string with no length")
+        else:
+            self._set(position, "unsized", "memory of no stated size")
+
+    def _assign_numbers(self, position: int, param: Variable, target: CType) -> None:
+        count = None if param.type.reference else self._count_beside(position)
+        if count is not None and target.kind in ("int", "float"):
+            self._pair(position, "data" if target.const else "buffer", count)
+        elif target.name == "wchar_t":
+            raise UnknownRoleError
+        elif target.const and not param.type.reference:
+            self._set(position, "unsized", "an array of no stated size")
+        else:
+            self._set(position, "scalar_out", "a pointer to a number")
+
+    def _assign_indirect(self, position: int, param: Variable, target: CType) -> None:
+        if target.kind != "pointer" or not target.target:
+            raise UnknownRoleError
+        count = self._count_beside(position)
+        if count is not None and target.target.name == "char":
+            self._pair(position, "words", count)
+        elif target.const or param.type.reference or self.name in words.SETS or param.name in ("rows", "row", "image"):
+            raise UnknownRoleError
+        elif is_bytes(target.target) and not target.target.const:
+            self._set(position, "memory_out", "a pointer to a pointer")
+        else:
+            self._set(position, "scalar_out", "a pointer to a pointer")
+
+    def _is_path(self, param: Variable, target: CType) -> bool:
+        taken = any(argument.role in ("path_in", "path_out") for argument in self.found.values())
+        named = param.name in words.PATH or (self.name in words.PATH and not taken)
+        return self.function.opens_files and target.name == "char" and named
+
+    def _is_string(self, param: Variable, target: CType) -> bool:
+        if not target.const:
+            return param.name in words.TEXT and param.name not in words.OUTPUT and target.name == "char"
+        return target.name == "char" or any("char" in alias.lower() for alias in target.aliases) or (
+            param.name in words.TEXT and param.name not in words.RAW
+        )
+
+    def _is_short(self, param: Variable, target: CType) -> bool:
+        is_fed = self.name in words.DECODES or self.name in words.ENCODES or "dict" in param.name.lower()
+        return param.name in words.KEY or (not is_fed and (self.name in words.SETS or self.name in words.CREATES))
+
+    def _is_main_text(self, param: Variable) -> bool:
+        if any(argument.role in FEEDS for argument in self.found.values()) or param.examples[:1] == [None]:
+            return False
+        if param.name in words.KEY or param.name.lower() in ("mode", "encoding", "fmt", "format"):
+            return False
+        if self.function.kind == "constructor":
+            return param.name in words.TEXT
+        makes_value = self.name in words.CREATES or self.types.of(self.function.result) is not None
+        return self.name in words.DECODES or not (self.has_object or makes_value)
+
+    def _is_mutable_input(self, param: Variable) -> bool:
+        if param.name in words.OUTPUT or any(argument.role in FEEDS for argument in self.found.values()):
+            return False
+        constant_input = any(other.type.target and other.type.target.const and is_bytes(other.type.target) for other in self.params)
+        fills = self.has_object and any("read" in word for word in words_of(self.name))
+        return not constant_input and not fills and (self.name in words.DECODES or self.name in words.SETS)
+
+    def _is_length(self, position: int) -> bool:
+        if position in self.found or not 0 <= position < len(self.params):
+            return False
+        param = self.params[position]
+        number = param.type.points_to("int") or param.type
+        unnamed_size = param.name.startswith("arg") and "size_t" in number.aliases
+        return number.kind == "int" and number.size > 1 and (param.name in words.SIZE or unnamed_size)
+
+    def _count_beside(self, position: int) -> int | None:
+        beside = (at for at in (position + 1, position - 1) if self._is_length(at) and self.params[at].type.kind == "int")
+        counts = {"n", "num", "count", "nmemb", "cnt", "number"}
+        return next((at for at in beside if counts & set(words_of(self.params[at].name))), None)
+
+    def _length_of(self, position: int, param: Variable, target: CType) -> int | None:
+        """Named alike if there is one; else the nearest, with nothing but other buffers in between."""
+        candidates = [at for at in range(len(self.params)) if self._is_length(at)]
+        if named := [at for at in candidates if self.params[at].name.lower().startswith(param.name.lower()[:4])]:
+            return named[0]
+        near = [
+            at
+            for at in candidates
+            if at > position
+            and all(is_bytes(self.params[k].type.target) or self._is_length(k) or k in self.found and
+                    self.found[k].role == "length" for k in range(position + 1, at))
+        ]  # fmt: skip
+        if target.const:
+            # A string that stands before a buffer does not take that buffer's length.
+            buffers = sum(is_bytes(other.type.target) for other in self.params[position : near[0]]) if near else 0
+            near = near if len(near) >= buffers else []
+            near = [at for at in near if self.params[at].type.kind == "int" or target.name != "char"]
+        else:
+            near.sort(key=lambda at: self.params[at].name not in words.CAPACITY)
+        before = [position - 1] if self._is_length(position - 1) and target.name != "char" else []
+        return next(iter(near + before), None)

@@ -1,0 +1,267 @@
+"""One call as a function of a harness: choose objects, draw arguments, call, and record what became of them."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stage_runner.contracts.ownership import RESULT, Effects, ObjectUse, Outcome
+from stage_runner.synthesis import words
+from stage_runner.synthesis.arguments import ArgumentWriter, Pick
+from stage_runner.synthesis.callbacks import Callback, declare
+from stage_runner.synthesis.calls import Call, Catalog
+from stage_runner.synthesis.constraints import Constraints
+from stage_runner.synthesis.fields import MAX_FIELDS, Field, Fields
+from stage_runner.synthesis.objects import ObjectType
+from stage_runner.synthesis.priors import is_view
+from stage_runner.synthesis.roles import UnknownRoleError, is_bytes
+from stage_runner.synthesis.words import identifier
+
+EVERY_OUTCOME: list[Outcome] = ["zero", "positive", "negative"]
+COMPARISONS = {"z": "== 0", "p": "> 0", "n": "< 0", "zp": ">= 0", "zn": "<= 0", "pn": "!= 0"}
+MEMORY = "TYPE_plain_memory"
+
+
+@dataclass(frozen=True)
+class Statement:
+    code: str
+    # Only `action` and `keep` matter to a program that makes the same calls without the harness.
+    kind: Literal["action", "keep", "bookkeeping"] = "action"
+    kept: str = ""
+
+
+@dataclass
+class Step:
+    call: Call
+    fields: list[Field]
+    statements: list[Statement] = field(default_factory=list)
+    callbacks: list[Callback] = field(default_factory=list)  # `@N@` in a statement stands for the Nth
+    destroys: list[ObjectType] = field(default_factory=list)
+    releases: list[str] = field(default_factory=list)  # deallocators that it passes as destructors
+
+
+def write_step(call: Call, catalog: Catalog, effects: Effects | None, constraints: Constraints) -> Step:
+    """With no effects the step is for probing: it takes any object, and keeps whatever it gets."""
+    return _StepWriter(call, catalog, effects, constraints).step
+
+
+def type_constant(kind: ObjectType) -> str:
+    return f"TYPE_{kind.name}"
+
+
+def comes_from(call: Call, catalog: Catalog) -> set[int]:
+    """The positions of objects that must be the very one that the next object came from."""
+    positions = set()
+    for first, second in zip(call.objects, call.objects[1:], strict=False):
+        parent, child = first.object_type, second.object_type
+        assert parent and child
+        if parent in child.lineage or child in parent.lineage:
+            is_parent = first.param.name == "parent" and call.name in words.REMOVES
+        else:
+            family = {*parent.lineage, *parent.variants.values()}
+            makers = catalog.makers_of(child)
+            is_parent = not child.is_class and all(maker.needs and family & {*maker.needs[0].lineage} for maker in makers)
+        positions |= {first.position} if is_parent else set()
+    return positions
+
+
+class _StepWriter:
+    def __init__(self, call: Call, catalog: Catalog, effects: Effects | None, constraints: Constraints) -> None:
+        self.call, self.catalog, self.constraints = call, catalog, constraints
+        self.probing, self.effects = effects is None, effects or Effects()
+        self.fields = Fields(call.key, catalog.api, constraints)
+        self.arguments = ArgumentWriter(call, self.fields)
+        if len(self.fields.all) > MAX_FIELDS:
+            raise UnknownRoleError("it has too many arguments")
+        self.variables = self.arguments.variables
+        self.receiver = self.arguments.picks[0].variable if self.arguments.picks else "NULL"
+        self.step = Step(call, self.fields.all, callbacks=self.arguments.callbacks)
+        self.parents = comes_from(call, catalog)
+        self.links = self._may_link()
+        for pick in reversed(self.arguments.picks):
+            self._write_pick(pick)
+        self._add(*self.arguments.lines)
+        self._note(f"if (!fuzz_ready({self._precondition()})) return;")
+        self._add(*self.arguments.setup)
+        before = len(self.step.statements)
+        self._write_uses()
+        self._write_outputs()
+        self._write_call(before)
+
+    def _add(self, *lines: str) -> None:
+        self.step.statements += map(Statement, lines)
+
+    def _note(self, line: str, outcomes: list[Outcome] = EVERY_OUTCOME) -> None:
+        condition = self._condition(outcomes)
+        self.step.statements += [Statement(f"if ({condition}) {line}" if condition else line, "bookkeeping")]
+
+    def _use(self, pick: Pick) -> ObjectUse:
+        return self.effects.uses.get(pick.argument.position, ObjectUse())
+
+    def _may_link(self) -> bool:
+        if len(self.call.objects) - len(self.parents) < 2:
+            return False
+        seen = any(use.gone_when or use.pinned for use in self.effects.uses.values())
+        return seen or (self.effects.changes and not all(kind.is_class for kind in self.call.needs))
+
+    def _write_pick(self, pick: Pick) -> None:
+        argument, use = pick.argument, self._use(pick)
+        kind, ctype = argument.object_type, argument.param.type
+        assert kind
+        constant = bool(ctype.target and ctype.target.const)
+        wanted = {
+            "CHANGE": self.effects.changes and not constant,
+            "WHOLE": use.whole,
+            "PART": use.part,
+            "APART": self.links and pick is not self.arguments.picks[-1] and argument.position not in self.parents,
+            "PARENT": argument.position in self.parents and not self.probing,
+            "NULLABLE": pick.field.nullable and not self.probing,
+        }
+        uses = " | ".join(f"FUZZ_{name}" for name, applies in wanted.items() if applies) or "FUZZ_READ"
+        pick.field.draw = f"fuzz_object({pick.index}, {type_constant(kind)}, {uses})"
+        spelling = ctype.spelling if ctype.kind == "pointer" and not ctype.reference else kind.pointer
+        spelling = kind.pointer if argument.role == "object_address" else spelling
+        spelling = f"const {spelling}" if ctype.reference and constant else spelling
+        self._add(f"{declare(spelling, pick.variable)} = ({spelling}){pick.field.draw};")
+
+    def _precondition(self) -> str:
+        nullable = {pick.argument.position for pick in self.arguments.picks if pick.field.nullable and not self.probing}
+        simple = {each.position for each in self.call.arguments if each.role in ("object", "number", "word", "text")}
+        conditions = []
+        for guard in dict.fromkeys([*self.call.function.preconditions, *self.effects.guards]):
+            positions = {int(position) for position in re.findall(r"\$(\d+)", guard)}
+            if positions <= simple:
+                written = re.sub(r"\$(\d+)", lambda found: self.variables[int(found[1])], guard)
+                skips = [f"!{self.variables[position]}" for position in sorted(positions & nullable)]
+                conditions.append(f"({' || '.join([*skips, written])})" if skips or re.search(r"\|\||\?", guard) else written)
+        for constraint in self.constraints.on(self.call.key, "not_after"):
+            if other := self.catalog.calls.get(constraint.other):
+                conditions.append(f"!fuzz_after(0x{other.id:04X} /* {identifier(other.function.name)} */)")
+        return " && ".join(conditions + self.fields.guards) or "1"
+
+    def _condition(self, outcomes: list[Outcome]) -> str:
+        """Empty where it always holds."""
+        result = self.call.function.result
+        if not has_outcome(self.call):
+            return ""
+        possible = EVERY_OUTCOME if result.signed or result.kind == "enum" else EVERY_OUTCOME[:2]
+        chosen = [outcome for outcome in possible if outcome in outcomes]
+        if chosen == possible or not chosen:
+            return ""
+        if possible != EVERY_OUTCOME:
+            return "!result" if chosen == ["zero"] else "result"
+        return f"{'(int)' * (result.kind == 'enum')}result {COMPARISONS[''.join(outcome[0] for outcome in chosen)]}"
+
+    def _write_uses(self) -> None:
+        if self.probing:
+            self._note(f"FUZZ_RESULT({'(int64_t)result' if has_outcome(self.call) else 1});")
+        survivor = self.receiver
+        for pick in self.arguments.picks:
+            use, kind = self._use(pick), pick.argument.object_type
+            assert kind
+            if use.pinned:
+                self._note(f"fuzz_pin({pick.variable});")
+            if use.spent:
+                self._note(f"fuzz_spend({pick.variable});")
+            if use.adopted_when:
+                self._note(f"fuzz_adopt({pick.variable}, {self._destructor(kind)});", use.adopted_when)
+        if self.links:
+            self._note("fuzz_relate(NULL);")
+        for pick in self.arguments.picks:
+            if gone_when := self._use(pick).gone_when:
+                taken = pick.argument.role == "object_address"  # the call may have cleared the variable
+                self._note(f"fuzz_gone({'fuzz_slots.picked[0].pointer' if taken else pick.variable});", gone_when)
+        if self.effects.changes:
+            takes_itself_apart = self.call.name in words.REMOVES and len(self.call.arguments) == 1
+            self._note(f"fuzz_forget_borrowed({'NULL' if takes_itself_apart else survivor});")
+
+    def _destructor(self, kind: ObjectType) -> str:
+        if not kind.destructor:
+            return "NULL"
+        self.step.destroys.append(kind)
+        return f"destroy_{kind.name}"
+
+    def _write_outputs(self) -> None:
+        success = self._condition(self.effects.succeeds_when or EVERY_OUTCOME)
+        self._write_produced_bytes()
+        for position, kind in self.call.outputs.items():
+            value = "result" if position == RESULT else self.variables[position]
+            made = self.effects.made.get(position)
+            owned = self.probing or (made is not None and made.owned)
+            kept = f"{success} ? {value} : NULL" if success and position != RESULT else value
+            if kind is None:
+                self._write_memory(value, owned, success if position != RESULT else "")
+            elif owned:
+                destructor = "NULL" if is_view(self.call, position) else self._destructor(kind)
+                self._keep(f"fuzz_own({kept}, {type_constant(kind)}, {self.receiver}, {destructor});", value)
+                needs_parent = kind.destructor and kind.destructor.position > 0
+                if self.call.objects and not self.probing and (needs_parent or (made and made.shares)):
+                    self._note(f"fuzz_relate({kept});")
+                    self._note(f"fuzz_hold_object({self.receiver});")
+            elif made:
+                target = (self.call.function.result if position == RESULT else self.call.function.params[position].type.target)
+                constant = int(bool(target and target.target and target.target.const))
+                self._keep(f"fuzz_borrow({kept}, {type_constant(kind)}, {self.receiver}, {constant});", value)
+
+    def _keep(self, code: str, value: str) -> None:
+        self.step.statements.append(Statement(code, "keep", value))
+
+    def _write_memory(self, value: str, owned: bool, success: str) -> None:
+        if not owned:
+            return
+        deallocator = self.catalog.deallocator_for(self.call)
+        release = deallocator.name if deallocator else "free"
+        if self.probing:
+            self.step.releases.append(release)
+            self._keep(f"fuzz_own({value}, {MEMORY}, NULL, release_with_{identifier(release)});", value)
+            return
+        cast = f"({deallocator.params[0].type.spelling})" if deallocator else "(void *)"
+        present = " && ".join(filter(None, [success, value]))
+        if length := self._length_of_memory(value):
+            self._note(f"if ({present}) fuzz_output(NULL, {value}, {length});")
+        self._add(f"if ({present}) {release}({cast}{value});")
+
+    def _length_of_memory(self, value: str) -> str:
+        result = self.call.function.result
+        memory = [each.param.type.target for each in self.call.arguments if self.variables[each.position] == value]
+        pointer = memory[0] if memory else result
+        if self.call.name not in words.WRITES or not pointer or not is_bytes(pointer.target):
+            return ""
+        if "size_t" in result.aliases:
+            return "result"
+        for argument in self.call.arguments:
+            if argument.role == "scalar_out" and argument.param.name in words.SIZE:
+                return f"(size_t){self.variables[argument.position]}"
+        return f"strlen({value})" if pointer.target and pointer.target.name == "char" else ""
+
+    def _write_produced_bytes(self) -> None:
+        if self.call.stream:
+            self._note(f"fuzz_output({self.receiver}, stream_output.data, stream_output.size - {self.receiver}->avail_out);")
+        for argument in self.call.arguments:
+            if argument.role == "buffer" and argument.partner is not None and is_bytes(argument.param.type.target):
+                name, reported = self.variables[argument.position], self.call.arguments[argument.partner]
+                if reported.param.type.target or self.call.function.result.kind == "int":
+                    length = f"(size_t){self.variables[reported.position] if reported.param.type.target else 'result'}"
+                    self._note(f"if ({length} <= {name}.size) fuzz_output({self.receiver}, {name}.data, {length});")
+
+    def _write_call(self, at: int) -> None:
+        function, passed = self.call.function, self.arguments.passed
+        if function.kind == "method":
+            made = f"{passed[0]}->{function.short_name}({', '.join(passed[1:])})"
+        elif function.kind == "constructor" and function.result.target:
+            made = f"new {function.result.target.spelling}({', '.join(passed)})"
+        else:
+            made = f"{function.name}({', '.join(passed)})"
+        if not any(re.search(r"\bresult\b", statement.code) for statement in self.step.statements[at:]):
+            code = f"{made};" if function.result.kind == "void" else f"(void){made};"
+        elif function.result.kind == "record":
+            code = f"auto *result = fuzz_box(new auto({made}), FUZZ_BEFORE_OBJECTS);"
+        elif function.result.reference:
+            code = f"auto *result = &{made};"
+        else:
+            code = f"{declare(function.result, 'result')} = {made};"
+        self.step.statements.insert(at, Statement(code))
+
+
+def has_outcome(call: Call) -> bool:
+    result = call.function.result
+    return result.kind in ("bool", "int", "enum") or (result.kind == "pointer" and not result.reference and "(" not in result.spelling)
