@@ -87,6 +87,18 @@ class TaskFolder:
         return self.fuzz / "harness_index.json"
 
     @property
+    def execution_plan(self) -> Path:
+        return self.fuzz / "execution_plan.json"
+
+    @property
+    def targets(self) -> Path:
+        return self.fuzz / "targets.json"
+
+    @property
+    def ownership(self) -> Path:
+        return self.fuzz / "ownership.json"
+
+    @property
     def constraint_memory(self) -> Path:
         return self.fuzz / "constraint_memory.json"
 

@@ -5,6 +5,8 @@ import os
 from stage_runner.context import StageContext
 from stage_runner.contracts.catalog import NoParams
 from stage_runner.contracts.library import AnalysisOutput
+from stage_runner.documents import save
+from stage_runner.knowledge.index import index_api
 from stage_runner.toolchain.library import build_library
 
 
@@ -12,4 +14,6 @@ def run(context: StageContext, params: NoParams) -> AnalysisOutput:
     cpu_before = sum(os.times()[:4])
     build = build_library(context)
     library_cpu_seconds = sum(os.times()[:4]) - cpu_before
-    return AnalysisOutput(build_system=build.build_system, functions=0, library_cpu_seconds=library_cpu_seconds)
+    api = index_api(context.folder, build, context.request.cores)
+    save(context.folder.analysis_context, api)
+    return AnalysisOutput(build_system=build.build_system, functions=len(api.functions), library_cpu_seconds=library_cpu_seconds)

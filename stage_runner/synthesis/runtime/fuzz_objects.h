@@ -84,7 +84,7 @@ FUZZ_HELPER void *fuzz_object(int field, int type, int use) {
     fuzz.refused = 1;
     return NULL;
   }
-  fuzz_trace("#object %d %d\n", field, index);
+  fuzz_trace("#object %d %d %p\n", field, index, fuzz_slots.all[index].pointer);
   fuzz_slots.picked[fuzz_slots.picked_count].slot = index;
   return fuzz_slots.picked[fuzz_slots.picked_count++].pointer = fuzz_if_usable(index, type, FUZZ_READ);
 }
@@ -97,7 +97,7 @@ FUZZ_HELPER int fuzz_slot_of(const void *object) {
 }
 
 FUZZ_HELPER fuzz_slot *fuzz_keep(const void *object, int type, const void *from) {
-  fuzz_trace("#keep %d\n", object ? fuzz_slots.count : -1);
+  fuzz_trace("#keep %d %p\n", object ? fuzz_slots.count : -1, object);
   if (!object) {
     fuzz.stop_repeating = 1;
     return NULL;

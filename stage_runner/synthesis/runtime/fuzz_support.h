@@ -31,6 +31,7 @@
 
 enum { FUZZ_MAX_RECORDS = 48, FUZZ_MAX_FIELDS = 24, FUZZ_MAX_REPEATS = 250, FUZZ_GUARD_ATTEMPTS = 6 };
 enum { FUZZ_OPTIONAL, FUZZ_DEFAULT };
+enum { FUZZ_TRACE_CALLS = 1, FUZZ_TRACE_BYTES };
 
 typedef struct {
   uint16_t id;
@@ -189,12 +190,12 @@ FUZZ_HELPER int fuzz_make_call(const fuzz_record *record) {
     if (!fuzz_has_room() || fuzz_slots.count > FUZZ_MAX_SLOTS - FUZZ_MAX_FIELDS) return 0;
     fuzz.unread = unread;
     fuzz_slots.picked_count = 0;
-    fuzz_trace("#call %zu %u\n", record->position, record->call->id);
+    fuzz_trace("\n#call %zu %u\n", record->position, record->call->id);
     fuzz_invoke(record->call);
   }
   if (!fuzz.ran) return 0;
   fuzz_log_call(record->call->id);
-  fuzz_trace("#done\n");
+  fuzz_trace("\n#done\n");
   FUZZ_OBSERVE(after);
   return !fuzz.stop_repeating;
 }
@@ -202,7 +203,8 @@ FUZZ_HELPER int fuzz_make_call(const fuzz_record *record) {
 FUZZ_HELPER int fuzz_run(const fuzz_harness *harness, const uint8_t *data, size_t size) {
   static fuzz_program program;
   static int started;
-  if (!started++) fuzz.tracing |= getenv("FUZZ_TRACE") != NULL;
+  if (!started && getenv("FUZZ_TRACE")) fuzz.tracing = FUZZ_TRACE_BYTES;
+  started = 1;
   fuzz_load(harness, data, size, &program);
   fuzz.unread = program.payload;
   for (size_t i = 0; i < program.count; i++) {

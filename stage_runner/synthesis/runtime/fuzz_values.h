@@ -118,7 +118,7 @@ FUZZ_HELPER fuzz_bytes fuzz_deliver(int field, fuzz_bytes source, size_t copies,
   fuzz_bytes copy = fuzz_buffer(source.size * copies + !!terminated);
   for (size_t i = 0; i < copies && source.size; i++) memcpy((char *)copy.data + i * source.size, source.data, source.size);
   fuzz_trace("#bytes %d ", field);
-  for (size_t i = 0; fuzz.tracing && i < copy.size; i++) fuzz_print("%02x", ((uint8_t *)copy.data)[i]);
+  for (size_t i = 0; fuzz.tracing == FUZZ_TRACE_BYTES && i < copy.size; i++) fuzz_print("%02x", ((uint8_t *)copy.data)[i]);
   fuzz_trace("\n");
   return copy;
 }
@@ -185,6 +185,9 @@ FUZZ_HELPER void *fuzz_repeat(const void *element, size_t size, size_t count) {
   return array;
 }
 
+/* A program that collects seeds can define this. */
+FUZZ_ENTRY __attribute__((weak)) void fuzz_observe_output(const void *data, size_t size);
+
 /* Successive outputs of one writer form one stream. */
 FUZZ_HELPER void fuzz_output(const void *writer, const void *bytes, size_t size) {
   if (!writer || writer != fuzz_last_output.writer) fuzz_last_output.size = 0;
@@ -192,6 +195,7 @@ FUZZ_HELPER void fuzz_output(const void *writer, const void *bytes, size_t size)
   if (!bytes || size > FUZZ_MAX_OUTPUT - fuzz_last_output.size) return;
   memmove(fuzz_last_output.bytes + fuzz_last_output.size, bytes, size);
   fuzz_last_output.size += size;
+  if (fuzz_observe_output) fuzz_observe_output(fuzz_last_output.bytes, fuzz_last_output.size);
 }
 
 /* For read callbacks. Returns how many bytes there were; the rest is zeroed. */

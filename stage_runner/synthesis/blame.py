@@ -1,0 +1,159 @@
+"""From a minimal crashing list of calls to the rule that its caller broke, if there is one."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from stage_runner.contracts.ownership import Constraint
+from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.synthesis.calls import Call
+from stage_runner.synthesis.fields import SMALL, Field
+from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.traces import CallTrace, Slot, Value
+
+# Every value of these is one that the API itself offers.
+OFFERED = ("enum", "truth", "flags", "capacity")
+DATA = ("data", "word")
+MAX_EXCLUDED = 3
+MAX_ORDER_RULES = 4
+# A call that reaches this share of the library is worth a finer rule than avoiding it.
+VALUABLE = 0.08
+
+
+@dataclass
+class Need:
+    call: Call
+    field: Field
+    value: Value
+    is_ordinary: bool = False  # an everyday value crashes as well
+
+
+@dataclass
+class Verdict:
+    reason: str
+    constraint: Constraint | None = None
+    is_bare_pipeline: bool = False
+
+
+def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: list[Need]) -> Verdict:
+    calls = [knowledge.catalog.by_id[traced.id] for traced in trace.calls]
+    if not calls:
+        return Verdict("No call was made before the crash.")
+    bare = _is_bare_pipeline(plan, calls, trace)
+    for need in sorted(reversed(needs), key=lambda need: need.value is not None):
+        if _is_suspect(need, bare):
+            reason = f"It is cured by giving `{need.field.name}` of {need.call.function.name} its usual value"
+            reason += f" in place of {'null' if need.value is None else need.value}."
+            return Verdict(reason, _narrow(knowledge, need, reason))
+    if bare:
+        return Verdict("These calls are the plain way to use the library, with valid arguments.", None, True)
+    if _depends_on_its_data(knowledge, calls, trace, needs):
+        return Verdict("Every argument is valid, and only the data given to the last call decides whether it crashes.")
+    return _blame_the_calls(knowledge, plan, calls)
+
+
+def _is_suspect(need: Need, bare: bool) -> bool:
+    role = need.field.role
+    if need.value is None:
+        return True
+    if role in DATA or role == "object":
+        return False
+    return not (bare and (role in OFFERED or need.is_ordinary))
+
+
+def _narrow(knowledge: Knowledge, need: Need, reason: str) -> Constraint:
+    constraint = Constraint(call=need.call.key, kind="default", argument=need.field.name, evidence=reason)
+    role, value, known = need.field.role, need.value, knowledge.constraints
+    excluded = len(known.on(need.call.key, "exclude", need.field.name))
+    if value is None or role == "present":
+        constraint.kind = "not_null"
+    elif role == "enum" and isinstance(value, int) and excluded < 2 * MAX_EXCLUDED:
+        constraint.kind, constraint.value = "exclude", value
+    elif known.on(need.call.key, "small", need.field.name) or role in ("capacity", "answer", "truth"):
+        pass
+    elif isinstance(value, float) or (isinstance(value, int) and not 0 <= value <= SMALL):
+        constraint.kind = "small"
+    if constraint.kind == "default" and value == 0 and role in ("number", "size") and not excluded:
+        constraint.kind, constraint.value = "exclude", 0
+    return constraint
+
+
+def _is_bare_pipeline(plan: ExecutionPlan, calls: list[Call], trace: CallTrace) -> bool:
+    """In a pipeline's order, one call to a step, apart from feeding a stream and from plain options."""
+    listed = dict.fromkeys((traced.record, call) for traced, call in zip(trace.calls, calls, strict=True))
+    for harness in plan.harnesses:
+        planned = {each.call: each for each in harness.calls}
+        if harness.shape != "pipeline" or not all(call.key in planned for call in calls):
+            continue
+        steps = [planned[call.key].step for _, call in listed]
+        required = {each.step for each in harness.calls if each.default}
+        fed_step = planned[harness.entry].step
+        repeated = {planned[key].step for key, times in Counter(call.key for call in calls).items() if times > 1 and planned[key].repeats == 1}
+        repeated |= {step for step, times in Counter(steps).items() if times > 1 and step in required}
+        streams = any(call.objects and not call.makes for call in calls if planned[call.key].step == fed_step)
+        options = [call for call in calls if planned[call.key].step not in required]
+        if (
+            steps == sorted(steps)
+            and fed_step in steps
+            and repeated <= ({fed_step} if streams else set())
+            and not any(call.has_role("callback") and call.name not in _listeners(call) for call in options)
+            and not any(call.has_role("unsized") for call in calls)
+        ):
+            return True
+    return False
+
+
+def _listeners(call: Call) -> set[str]:
+    """Its name, if its callbacks are only told of numbers and constant data, so that ignoring them is right."""
+    signatures = [found for each in call.arguments if (found := each.param.type.points_to("function"))]
+    pointers = [param.type.target for signature in signatures for param in signature.params[1:] if param.type.target]
+    passive = all(each.target and each.target.kind == "void" for each in signatures)
+    return {call.name} if passive and all(each.const or (each.target and each.target.const) for each in pointers) else set()
+
+
+def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTrace, needs: list[Need]) -> bool:
+    """At most one call takes an object, straight from the call that made it, and the crash needs unusual data."""
+    users = [call for call in calls if call.objects]
+    if len(set(users)) > 1 or any(call.has_role("unsized", "callback", "struct") or len(call.objects) > 1 for call in calls):
+        return False
+    subject = users[0] if users else calls[-1]
+    own_data = any(need.field.role in DATA and need.call is subject for need in needs) or subject.is_fed
+    picked = {value.index for traced in trace.calls for value in traced.values.values() if isinstance(value, Slot)}
+    return own_data and len(picked) <= 1 and not any(call.is_fed for call in calls if call is not subject and call.makes)
+
+
+def _blame_the_calls(knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call]) -> Verdict:
+    essential = {each.call for harness in plan.harnesses for each in harness.calls if each.default}
+
+    def suspicion(position: int) -> tuple[bool, ...]:
+        call, effects = calls[position], knowledge.effects_of(calls[position])
+        return (
+            call.key not in essential and (bool(call.objects) or len(calls) == 1 or call.has_role("unsized")),
+            call.has_role("unsized"),
+            any(use.pinned for use in effects.uses.values()),
+            call.has_role("callback") and not call.is_fed,
+            len(call.objects) > 1 and effects.changes and not _is_valuable(knowledge, call),
+            effects.changes and not _is_valuable(knowledge, call),
+        )
+
+    position = max(reversed(range(len(calls))), key=suspicion)
+    suspect = calls[position]
+    earlier = [call for call in calls[:position] if call.objects and knowledge.effects_of(call).changes]
+    rules = knowledge.constraints.on(suspect.key, "not_after")
+    fresh = [call for call in earlier if all(rule.other != call.key for rule in rules)]
+    worth_keeping = suspect.key in essential or _is_valuable(knowledge, suspect) or suspect in earlier
+    if fresh and worth_keeping and (len(rules) < MAX_ORDER_RULES or suspect.key in essential):
+        other = suspect if suspect in fresh else fresh[-1]
+        reason = f"It needs {suspect.function.name} to follow {other.function.name} on one object, which no pipeline does."
+        return Verdict(reason, Constraint(call=suspect.key, kind="not_after", other=other.key, evidence=reason))
+    names = ", ".join(dict.fromkeys(call.function.name for call in calls))
+    reason = f"It follows from the calls themselves ({names}), whatever their data, so {suspect.function.name} needs something of its caller."
+    if suspect.key in essential:
+        makers = [call for call in calls if call.key not in essential]
+        if not makers:
+            return Verdict("Only calls that pipelines make are involved, though not in a pipeline's order.")
+        suspect = makers[-1]
+    return Verdict(reason, Constraint(call=suspect.key, kind="avoid", evidence=reason))
+
+
+def _is_valuable(knowledge: Knowledge, call: Call) -> bool:
+    return call.reach.bit_count() > VALUABLE * knowledge.catalog.whole_reach

@@ -1,0 +1,1 @@
+"""Learning ownership and preconditions by running calls under observation."""
