@@ -67,7 +67,9 @@ class Fields:
     def data(self, name: str, variable: Variable | None, terminated: bool = False) -> str:
         nullable = variable is not None and self.may_be_null(name, variable)
         function = "fuzz_text" if terminated else "fuzz_data"
-        return self.add(name, "data", function, _nullability(nullable), nullable=nullable).draw
+        added = self.add(name, "data", function, _nullability(nullable), nullable=nullable)
+        added.examples = variable.examples if variable else []
+        return added.draw
 
     def word(self, name: str, variable: Variable, terminated: bool = True) -> str:
         usual = _usual_word(variable)

@@ -167,7 +167,7 @@ static void observe_teardown(void) {
     begin_epoch();
     fuzz_slot *slot = &fuzz_slots.all[heap.teardown[i]];
     const block *found = block_at((uintptr_t)slot->pointer);
-    if (!slot->pointer || !slot->destroy || (found && found->freed)) continue;
+    if (!slot->destroy || !found || found->freed) continue;
     fuzz_destroy((int)heap.teardown[i]);
     end_epoch();
   }

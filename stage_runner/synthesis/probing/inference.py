@@ -1,0 +1,165 @@
+"""From a call's experiments to its effects, and to the guards under which they always hold."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from stage_runner.contracts.ownership import RESULT, Effects, Made, ObjectUse, Outcome
+from stage_runner.synthesis import words
+from stage_runner.synthesis.calls import Call, Catalog
+from stage_runner.synthesis.priors import expected_effects, is_mutable, is_view
+from stage_runner.synthesis.probing.experiments import Experiment
+from stage_runner.synthesis.steps import has_outcome
+
+MAX_EXCLUSIONS = 24
+
+
+@dataclass(frozen=True)
+class Property:
+    """Something that a harness can check before the call."""
+
+    value_in: Callable[[Experiment], int | None]
+    # Makes the effects admit only the first set of values, and not the second.
+    restrict: Callable[[Effects, set[int], set[int]], None]
+
+
+def ownership_property(position: int) -> Property:
+    def restrict(effects: Effects, allowed: set[int], _refused: set[int]) -> None:
+        use = effects.uses.setdefault(position, ObjectUse())
+        use.whole, use.part = True in allowed, False in allowed
+
+    return Property(lambda experiment: experiment.owns(position), restrict)
+
+
+def infer_effects(
+    call: Call, catalog: Catalog, experiments: list[Experiment], properties: list[Property]
+) -> tuple[Effects | None, str]:
+    """The effects that the sound experiments show, and the trouble that no guard keeps out."""
+    made = [each for each in experiments if each.ending != "skipped"]
+    moved = {position for each in made if each.ending == "clean" for position in _gone(each)}
+    made = [each for each in made if all(map(each.owns, moved))]
+    refused: dict[Property, set[int]] = {}
+    while (bad := _troubled(made)) and sum(map(len, refused.values())) < MAX_EXCLUSIONS:
+        if not (choice := _best_exclusion(made, bad, properties)):
+            break
+        chosen, value = choice
+        refused.setdefault(chosen, set()).add(value)
+        made = [each for each in made if chosen.value_in(each) != value]
+    good = [each for each in made if each not in bad]
+    trouble = _describe(next(iter(bad))) if bad else "" if good else "no probe met its preconditions"
+    if not good:
+        return None, trouble
+    effects = _summarise(call, catalog, good)
+    for chosen, values in refused.items():
+        chosen.restrict(effects, {value for each in good if (value := chosen.value_in(each)) is not None}, values)
+    return effects, trouble
+
+
+def is_productive(experiment: Experiment) -> bool:
+    traced = experiment.traced
+    return bool(traced and not traced.escaped and (any(traced.kept) or (traced.heap and any(traced.heap[:2]))))
+
+
+def _gone(experiment: Experiment) -> set[int]:
+    owned = (position for position in experiment.slot_of if experiment.owns(position))
+    return {at for at in owned if experiment.slot_of[at] not in experiment.destroyed}
+
+
+def _facts(experiment: Experiment) -> dict[Hashable, bool]:
+    """What must be the same in all experiments, as the harness cannot see it."""
+    facts: dict[Hashable, bool] = {}
+    traced, outcome = experiment.traced, experiment.outcome
+    if experiment.ending != "clean" or not traced or not traced.heap or traced.escaped:
+        return facts
+    for position, slot in experiment.slot_of.items():
+        if experiment.owns(position):
+            facts["gone", position, outcome] = slot not in experiment.destroyed
+        else:
+            facts["adopted", position, outcome] = slot in experiment.destroyed
+    for position, kept in zip(experiment.call.outputs, traced.kept, strict=False):
+        if kept and traced.heap.slots[kept.index] in "nl":
+            facts["owned", position] = kept.index in experiment.destroyed
+    return facts
+
+
+def _troubled(experiments: list[Experiment]) -> dict[Experiment, None]:
+    facts = {each: _facts(each) for each in experiments}
+    true = {fact for found in facts.values() for fact, holds in found.items() if holds}
+    return {
+        each: None
+        for each, found in facts.items()
+        if each.ending != "clean" or any(fact in true and not holds for fact, holds in found.items())
+    }
+
+
+def _best_exclusion(
+    experiments: list[Experiment], bad: dict[Experiment, None], properties: list[Property]
+) -> tuple[Property, int] | None:
+    scored = []
+    for chosen in properties:
+        values = {each: chosen.value_in(each) for each in experiments}
+        for value in {value for each in bad if (value := values[each]) is not None}:
+            lost = [each for each in experiments if values[each] == value and each not in bad]
+            removed = sum(values[each] == value for each in bad)
+            if len(lost) + len(bad) < len(experiments):
+                scored.append((removed - len(lost) - 5 * sum(map(is_productive, lost)), chosen, value))
+    best = max(scored, key=lambda entry: entry[0], default=None)
+    return best[1:] if best else None
+
+
+def _describe(experiment: Experiment) -> str:
+    what = {"clean": "did not always leave its objects with the same owner", "leak": "leaked", "timeout": "hung"}
+    objects = " and ".join(recipe.origin.function.name for recipe in experiment.recipes.values())
+    return f"when probed, it {what.get(experiment.ending, 'crashed')}" + (f" after {objects}" if objects else "")
+
+
+def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
+    expected = expected_effects(call, catalog)
+    if catalog.types.destroys(call.function):
+        return expected
+    heaps = [each.traced.heap for each in good if each.traced and each.traced.heap]
+    removes = call.name in words.REMOVES and any(map(is_mutable, call.objects))
+    effects = Effects(changes=bool(call.objects) and (removes or any(heap.changed or heap.freed for heap in heaps)))
+    facts = {fact: holds for each in good for fact, holds in _facts(each).items()}
+    outcomes: list[Outcome] = sorted({each.outcome for each in good})
+    for position in (argument.position for argument in call.objects):
+        use = ObjectUse(
+            gone_when=[outcome for outcome in outcomes if facts.get(("gone", position, outcome))],
+            adopted_when=[outcome for outcome in outcomes if facts.get(("adopted", position, outcome))],
+            pinned=any(position in each.pinned for each in good) and not _destroyed_with_parent(call),
+            spent=any(_freed_borrowed(each, position) or (each.spends and position in each.recipes) for each in good),
+        )
+        use.whole = bool(use.gone_when)
+        use.pinned &= not use.gone_when
+        effects.uses |= {position: use} if use != ObjectUse() else {}
+    for position in call.outputs:
+        owned = facts.get(("owned", position), expected.made[position].owned and not _is_static(good, position))
+        # An old object that was not taken out of its container is one more reference to it.
+        shares = any(heap.sharing for heap in heaps) or (_is_old(good, position) and not removes and call.outputs[position] is not None and not call.has_role("storage_out"))
+        effects.made[position] = Made(owned=owned and not is_view(call, position), shares=shares and owned)
+    if has_outcome(call) and set(call.outputs) - {RESULT}:
+        dead = {each.outcome for each in good if _states(each) & {"f"}}
+        effects.succeeds_when = sorted({each.outcome for each in good if _states(each)} - dead)
+    return effects
+
+
+def _destroyed_with_parent(call: Call) -> bool:
+    return any(kind and kind.destructor and kind.destructor.position for kind in call.outputs.values())
+
+
+def _states(experiment: Experiment, position: int | None = None) -> set[str]:
+    traced = experiment.traced
+    kept = zip(experiment.call.outputs, traced.kept, strict=False) if traced else ()
+    return {traced.heap.slots[slot.index] for at, slot in kept if slot and traced and traced.heap and position in (None, at)}
+
+
+def _is_static(experiments: list[Experiment], position: int) -> bool:
+    return any("s" in _states(each, position) for each in experiments)
+
+
+def _is_old(experiments: list[Experiment], position: int) -> bool:
+    return any("l" in _states(each, position) for each in experiments)
+
+
+def _freed_borrowed(experiment: Experiment, position: int) -> bool:
+    heap = experiment.traced and experiment.traced.heap
+    return bool(heap and not experiment.owns(position) and heap.slots[experiment.slot_of[position]] == "f")
