@@ -47,9 +47,8 @@ class SynthesizeOutput(Model):
 class BuildOutput(Model):
     ready: list[Name]
     dropped: list[Name] = []
-    new_crashes: list[Name] = []
+    fuzz_cpu_seconds: float = 0  # spent on trying seeds
 
 
 class ProbeOutput(Model):
     functions: int  # safe to call in sequences
-    new_crashes: list[Name] = []

@@ -1,11 +1,14 @@
-"""A sequence harness's first inputs: each call once, and the pipelines' corpora with their calls spelled out."""
+"""A harness's first inputs."""
 
 from collections.abc import Iterator
 from functools import cache
 
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
-from stage_runner.seeds.corpus import input_names, read_input
+from stage_runner.contracts.harnesses import Harness
+from stage_runner.documents import load, write_atomically
+from stage_runner.seeds.seeder import Seeder
+from stage_runner.seeds.corpus import add_inputs, input_names, read_input
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.knowledge import Knowledge
@@ -18,7 +21,22 @@ MAX_DOCUMENT_BYTES = 1000
 DOCUMENTS = 3
 
 
-def sequence_seeds(folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPlan, harness: PlannedHarness) -> Iterator[bytes]:
+def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harness: Harness) -> None:
+    """Once for each harness, however often it is regenerated."""
+    if (seeded := folder.work / "seeded" / harness.name).exists():
+        return
+    seeder.prepare(harness)
+    corpus, earlier = folder.corpus(harness.name), folder.earlier / "corpus" / harness.name
+    add_inputs(corpus, (read_input(earlier, name) or b"" for name in input_names(earlier)))
+    if harness.shape == "sequence":
+        plan = load(folder.execution_plan, ExecutionPlan)
+        [planned] = (each for each in plan.harnesses if each.name == harness.name)
+        add_inputs(corpus, _sequence_seeds(folder, knowledge, plan, planned))
+    write_atomically(seeded, b"")
+
+
+def _sequence_seeds(folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPlan, harness: PlannedHarness) -> Iterator[bytes]:
+    """The pipelines' corpora with their calls spelled out, and each call at least once."""
     calls = [knowledge.catalog.calls[each.call] for each in harness.calls]
     ids = {call.id for call in calls}
     starts: list[Program] = []

@@ -41,14 +41,13 @@ def build(state: FuzzState) -> None:
     if outcome.output:
         state.untried |= len(outcome.output.ready) > state.ready
         state.ready = len(outcome.output.ready)
-        state.note_crashes(outcome.output.new_crashes)
+        state.cpu_charged += outcome.output.fuzz_cpu_seconds
+        state.result.fuzz_cpu_seconds += outcome.output.fuzz_cpu_seconds
 
 
 def probe(state: FuzzState) -> None:
     outcome = state.ask(PROBE, NoParams(), stage_seconds(state, PROBE_SHARE))
     state.review("probe", outcome.error)
-    if outcome.output:
-        state.note_crashes(outcome.output.new_crashes)
     state.due.add("plan")
 
 

@@ -20,7 +20,7 @@ from stage_runner.synthesis.probing.observer import Observer, observing
 from stage_runner.synthesis.probing.shakedown import Shakedown
 from stage_runner.synthesis.probing.survey import Survey
 from stage_runner.synthesis.program import MAGIC
-from stage_runner.synthesis.rendering import RUNTIME, SUFFIXES, language_of_calls
+from stage_runner.synthesis.rendering import RUNTIME, SUFFIXES, install_support, language_of_calls
 from stage_runner.synthesis.steps import Step, write_step
 from stage_runner.toolchain.linking import link_harness
 
@@ -62,6 +62,7 @@ def _observed(
     """Also gives the calls that compiled."""
     directory, suffix = folder.work / "probe", SUFFIXES[language_of_calls(calls)]
     directory.mkdir(parents=True, exist_ok=True)
+    install_support(directory)
     steps, main, binary = directory / f"steps{suffix}", directory / f"observed{suffix}", directory / "observed"
     exactly = "" if step_of == knowledge.step_of else "#define OBSERVED_EXACTLY\n"
     main.write_text(f'{exactly}#define OBSERVED_HARNESS "{steps.name}"\n#include "observer.h"\n')
