@@ -26,7 +26,12 @@ def find_public_headers(folder: TaskFolder, build: LibraryBuild) -> PublicHeader
     headers = {include: path for path in sorted(paths) if (include := _spelling(path, include_dirs))}
     texts = {include: path.read_text("latin-1") for include, path in headers.items()}
     included = {Path(name).name for text in texts.values() for name in INCLUDE.findall(text)}
-    order = sorted(headers, key=lambda name: (Path(name).name in included, name.count("/"), len(name)))
+    # A header that others extend, as x_utils.h does x.h, is no mere part of them.
+    extended = {
+        name for name in headers if any(other.startswith(name.rpartition(".")[0]) for other in headers.keys() - {name})
+    }
+    parts = {name for name in headers.keys() - extended if Path(name).name in included}
+    order = sorted(headers, key=lambda name: (name in parts, name.count("/"), len(name)))
     tested = {macro for text in texts.values() for macro in CONDITION.findall(text)}
     return PublicHeaders({name: headers[name] for name in order}, sorted(filter(OPT_IN.search, tested)))
 

@@ -16,4 +16,6 @@ def run(context: StageContext, params: NoParams) -> AnalysisOutput:
     library_cpu_seconds = sum(os.times()[:4]) - cpu_before
     api = index_api(context.folder, build, context.request.cores)
     save(context.folder.analysis_context, api)
-    return AnalysisOutput(build_system=build.build_system, functions=len(api.functions), library_cpu_seconds=library_cpu_seconds)
+    return AnalysisOutput(
+        build_system=build.build_system, functions=len(api.functions), library_cpu_seconds=library_cpu_seconds
+    )

@@ -55,7 +55,11 @@ class ArgumentWriter:
         by_value = ctype.reference or ctype.kind == "record"
         match argument.role:
             case "constant":
-                return argument.constant if "::" not in self.call.function.name else f"({ctype.spelling}){argument.constant}"
+                return (
+                    argument.constant
+                    if "::" not in self.call.function.name
+                    else f"({ctype.spelling}){argument.constant}"
+                )
             case "object" | "object_address":
                 plain = not by_value and argument.role == "object" and argument is not self.call.stream
                 nullable = plain and fields.may_be_null(param.name, param)
@@ -74,7 +78,9 @@ class ArgumentWriter:
             case "number":
                 self.lines.append(f"{declare(ctype, name)} = {fields.number(param.name, param, name)};")
             case "text" | "word":
-                draw = fields.word(param.name, param) if argument.role == "word" else fields.data(param.name, param, True)
+                draw = (
+                    fields.word(param.name, param) if argument.role == "word" else fields.data(param.name, param, True)
+                )
                 cast = "" if ctype.target and ctype.target.name == "char" else f"({ctype.spelling})"
                 self.lines.append(f"{declare(ctype, name)} = {cast}{draw};")
             case "data" | "key" | "buffer":
@@ -132,7 +138,9 @@ class ArgumentWriter:
             self._write_members(param.name, f"{name}->", element, MAX_NESTING)
         self._write_version(f"{name}->", element)
         if argument.partner is not None:
-            self.lines.append(f"size_t {name}_count = {self.fields.between(f'{param.name} count', 'size', 0, MAX_ELEMENTS, 2)};")
+            self.lines.append(
+                f"size_t {name}_count = {self.fields.between(f'{param.name} count', 'size', 0, MAX_ELEMENTS, 2)};"
+            )
             self.lines.append(f"{name} = ({pointer})fuzz_repeat({name}, sizeof *{name}, {name}_count);")
         elif ctype.kind == "pointer" and param.null_checked and not self.fields.is_full and not ctype.reference:
             lowest = 0 if self.fields.may_be_null(param.name, param) else 1
@@ -192,7 +200,10 @@ class ArgumentWriter:
             made = f"{held.spelling}({start}, {start} + {name}_bytes.size)"
         else:
             raise UnknownRoleError(f"no safe value is known for `{label}`")
-        self.lines += [f"fuzz_bytes {name}_bytes = {content};", f"auto *{name} = fuzz_box(new {made}, FUZZ_AFTER_OBJECTS);"]
+        self.lines += [
+            f"fuzz_bytes {name}_bytes = {content};",
+            f"auto *{name} = fuzz_box(new {made}, FUZZ_AFTER_OBJECTS);",
+        ]
         return name if ctype.kind == "pointer" and not ctype.reference else f"*{name}"
 
     def _write_stream(self, name: str) -> None:

@@ -87,7 +87,11 @@ def _is_bare_pipeline(plan: ExecutionPlan, calls: list[Call], trace: CallTrace) 
         steps = [planned[call.key].step for _, call in listed]
         required = {each.step for each in harness.calls if each.default}
         fed_step = planned[harness.entry].step
-        repeated = {planned[key].step for key, times in Counter(call.key for call in calls).items() if times > 1 and planned[key].repeats == 1}
+        repeated = {
+            planned[key].step
+            for key, times in Counter(call.key for call in calls).items()
+            if times > 1 and planned[key].repeats == 1
+        }
         repeated |= {step for step, times in Counter(steps).items() if times > 1 and step in required}
         streams = any(call.objects and not call.makes for call in calls if planned[call.key].step == fed_step)
         options = [call for call in calls if planned[call.key].step not in required]
@@ -107,18 +111,26 @@ def _listeners(call: Call) -> set[str]:
     signatures = [found for each in call.arguments if (found := each.param.type.points_to("function"))]
     pointers = [param.type.target for signature in signatures for param in signature.params[1:] if param.type.target]
     passive = all(each.target and each.target.kind == "void" for each in signatures)
-    return {call.name} if passive and all(each.const or (each.target and each.target.const) for each in pointers) else set()
+    return (
+        {call.name}
+        if passive and all(each.const or (each.target and each.target.const) for each in pointers)
+        else set()
+    )
 
 
 def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTrace, needs: list[Need]) -> bool:
     """At most one call takes an object, straight from the call that made it, and the crash needs unusual data."""
     users = [call for call in calls if call.objects]
-    if len(set(users)) > 1 or any(call.has_role("unsized", "callback", "struct") or len(call.objects) > 1 for call in calls):
+    if len(set(users)) > 1 or any(
+        call.has_role("unsized", "callback", "struct") or len(call.objects) > 1 for call in calls
+    ):
         return False
     subject = users[0] if users else calls[-1]
     own_data = any(need.field.role in DATA and need.call is subject for need in needs) or subject.is_fed
     picked = {value.index for traced in trace.calls for value in traced.values.values() if isinstance(value, Slot)}
-    return own_data and len(picked) <= 1 and not any(call.is_fed for call in calls if call is not subject and call.makes)
+    return (
+        own_data and len(picked) <= 1 and not any(call.is_fed for call in calls if call is not subject and call.makes)
+    )
 
 
 def _blame_the_calls(knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call]) -> Verdict:
@@ -143,7 +155,9 @@ def _blame_the_calls(knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call
     worth_keeping = suspect.key in essential or _is_valuable(knowledge, suspect) or suspect in earlier
     if fresh and worth_keeping and (len(rules) < MAX_ORDER_RULES or suspect.key in essential):
         other = suspect if suspect in fresh else fresh[-1]
-        reason = f"It needs {suspect.function.name} to follow {other.function.name} on one object, which no pipeline does."
+        reason = (
+            f"It needs {suspect.function.name} to follow {other.function.name} on one object, which no pipeline does."
+        )
         return Verdict(reason, Constraint(call=suspect.key, kind="not_after", other=other.key, evidence=reason))
     names = ", ".join(dict.fromkeys(call.function.name for call in calls))
     reason = f"It follows from the calls themselves ({names}), whatever their data, so {suspect.function.name} needs something of its caller."

@@ -69,14 +69,25 @@ def _body(purpose: Purpose, variable: Variable, result: CType, params: list[Vari
         if "realloc" in f"{variable.name}{variable.type.aliases}".lower() and blocks:
             return [f"return realloc({blocks[-1]}, {sizes[-1]});"]
         zeroes = len(sizes) > 1 or "calloc" in variable.name.lower()
-        return [f"return calloc({sizes[0] if len(sizes) > 1 else 1}, {sizes[-1]});" if zeroes else f"return malloc({sizes[0]});"]
+        return [
+            f"return calloc({sizes[0] if len(sizes) > 1 else 1}, {sizes[-1]});"
+            if zeroes
+            else f"return malloc({sizes[0]});"
+        ]
     if purpose == "free":
         return [f"free({names[-1]});"]
     if purpose == "escape":
         return ["fuzz_escape();"]
     if purpose == "read" and buffer is not None:
         read = f"fuzz_read({names[buffer]}, (size_t){names[buffer + 1]})"
-        if count := next((name for name, param in zip(names, params, strict=True) if param.type.points_to("int") and name != names[buffer]), None):
+        if count := next(
+            (
+                name
+                for name, param in zip(names, params, strict=True)
+                if param.type.points_to("int") and name != names[buffer]
+            ),
+            None,
+        ):
             return [f"*{count} = {read};", *([f"return ({result.spelling})fuzz_answer;"] if result.is_number else [])]
         return [f"return ({result.spelling}){read};" if result.is_number else f"{read};"]
     lines = []

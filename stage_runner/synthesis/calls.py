@@ -16,7 +16,9 @@ from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assi
 
 STREAM_FIELDS = {"next_in", "avail_in", "next_out", "avail_out"}
 FILE_ROLES = ("path_in", "path_out")
-INTERNAL_DOC = re.compile(r"(?i)[@\\](internal|private)\b|for internal use|internal use only|do not (call|use) (this|directly)")
+INTERNAL_DOC = re.compile(
+    r"(?i)[@\\](internal|private)\b|for internal use|internal use only|do not (call|use) (this|directly)"
+)
 
 
 @dataclass(eq=False)
@@ -98,7 +100,9 @@ class Catalog:
 
     def deallocator_for(self, call: Call) -> Function | None:
         """The library's own function for memory that `call` returns, where it has one."""
-        candidates = [function for function in self.api.functions if _is_deallocator(function) and len(function.params) == 1]
+        candidates = [
+            function for function in self.api.functions if _is_deallocator(function) and len(function.params) == 1
+        ]
         own = [each for each in candidates if not self.types.of(each.params[0].type)]
         general = [each for each in own if len(words.words_of(each.name)) <= 3]
         named = [each for each in own if each.name.startswith(call.function.name)]

@@ -33,7 +33,9 @@ def compile_pruning(
             return rejected, ""
         error = first_error(outcome)
         blamed = _blame(source, path.name, outcome.log)
-        rejected += [Constraint(call=key, kind="avoid", evidence=f"It does not build: {why}") for key, why in blamed.items()]
+        rejected += [
+            Constraint(call=key, kind="avoid", evidence=f"It does not build: {why}") for key, why in blamed.items()
+        ]
         if not blamed or not prune(planned, knowledge, set(blamed)):
             break
     return rejected, error
@@ -65,6 +67,10 @@ def _blame(source: Source, file_name: str, log: str) -> dict[str, str]:
         place = re.search(rf"{re.escape(file_name)}:(\d+)(?::\d+: (?:error|note)|\b(?!:))", message)
         if (why := re.search(r"error: (.*)", message)) and place and int(place[1]) <= len(owners):
             owner = owners[int(place[1]) - 1]
-            users = [step for step in source.functions if owner and re.search(rf"\b{owner}\b", bodies[step].split("\n}\n")[0])]
+            users = [
+                step
+                for step in source.functions
+                if owner and re.search(rf"\b{owner}\b", bodies[step].split("\n}\n")[0])
+            ]
             blamed |= {source.functions[step]: why[1][:200] for step in users}
     return blamed

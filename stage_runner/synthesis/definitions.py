@@ -16,19 +16,25 @@ class Definitions:
 
     def resolve(self, step: Step, code: str) -> str:
         """Define the callbacks that a statement passes, and put in their names."""
-        return re.sub(r'"(?:\\.|[^"\\])*"|@(\d+)@', lambda m: self._callback(step.callbacks[int(m[1])]) if m[1] else m[0], code)
+        return re.sub(
+            r'"(?:\\.|[^"\\])*"|@(\d+)@', lambda m: self._callback(step.callbacks[int(m[1])]) if m[1] else m[0], code
+        )
 
     def add_destructors(self, step: Step) -> None:
         for kind in step.destroys:
             lines = "".join(f"\n  {line}" for line in destruction(kind, "object", "parent"))
-            self.by_name[f"destroy_{kind.name}"] = f"static void destroy_{kind.name}(void *object, void *parent) {{{lines}\n}}"
+            self.by_name[f"destroy_{kind.name}"] = (
+                f"static void destroy_{kind.name}(void *object, void *parent) {{{lines}\n}}"
+            )
         for release in step.releases:
             name = f"release_with_{identifier(release)}"
             self.by_name[name] = f"static void {name}(void *memory, void *parent) {{ {release}((char *)memory); }}"
 
     def _callback(self, callback: Callback) -> str:
         name, number = callback.name, 1
-        while self.by_name.setdefault(name, definition := wrap(callback.definition.replace("@", name, 1))) != definition:
+        while (
+            self.by_name.setdefault(name, definition := wrap(callback.definition.replace("@", name, 1))) != definition
+        ):
             number += 1
             name = f"{callback.name}_{number}"
         return name

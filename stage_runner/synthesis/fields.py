@@ -82,7 +82,9 @@ class Fields:
             added.draw = default
         return added.draw
 
-    def between(self, name: str, role: FieldRole, low: int, high: int, default: int, labels: tuple[str, ...] = ()) -> str:
+    def between(
+        self, name: str, role: FieldRole, low: int, high: int, default: int, labels: tuple[str, ...] = ()
+    ) -> str:
         if self.constraints.on(self.call, "default", name):
             low, high, labels = default, default, ()
         elif self.constraints.on(self.call, "small", name):

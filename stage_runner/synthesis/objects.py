@@ -159,12 +159,14 @@ def _subject(function: Function) -> int | None:
     keys = [key_of(param.type) or key_behind(param.type) for param in params]
     if function.kind != "function" or not params or _destructor_rank(function) > 2 or function.result.target:
         return None
-    if not all(keys) or function.short_name in words.SETS and "put" not in words_of(function.short_name):
+    if not all(keys) or (function.short_name in words.SETS and "put" not in words_of(function.short_name)):
         return None
     by_address = [position for position, param in enumerate(params) if key_behind(param.type)]
     if len(params) == 1 or by_address:
         return by_address[0] if by_address else 0
-    names_last = words.shared_words(function.short_name, keys[-1] or "") > words.shared_words(function.name, keys[0] or "")
+    names_last = words.shared_words(function.short_name, keys[-1] or "") > words.shared_words(
+        function.name, keys[0] or ""
+    )
     return 1 if len(params) == 2 and names_last and _destructor_rank(function) < 2 else None
 
 

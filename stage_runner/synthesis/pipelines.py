@@ -63,7 +63,9 @@ def makers_for(kinds: list[ObjectType], calls: list[Call], depth: int = 3) -> li
     for kind in kinds:
         if any(kind in alternatives[0].makes for alternatives in chain):
             continue
-        makers = [call for call in calls if kind in call.makes and not {kind, *kind.variants.values()} & set(call.needs)]
+        makers = [
+            call for call in calls if kind in call.makes and not {kind, *kind.variants.values()} & set(call.needs)
+        ]
         makers.sort(key=lambda call: (_awkwardness(call, kind), len(call.arguments), len(call.key)))
         for maker in makers if depth else ():
             missing = [need for need in maker.needs if not any(need in each[0].makes for each in chain)]
@@ -118,7 +120,11 @@ def _judgements(entry: Call) -> list[tuple[float, bool, str]]:
     decodes = entry.name in words.DECODES or bool(entry.stream)
     return [
         (0.3, not decodes, "its name does not suggest that it reads a format"),
-        (0.4, entry.name in words.ENCODES and entry.name not in words.DECODES, "it encodes, so most input is alike to it"),
+        (
+            0.4,
+            entry.name in words.ENCODES and entry.name not in words.DECODES,
+            "it encodes, so most input is alike to it",
+        ),
         (0.6, entry.has_role("path_in", "descriptor"), "input must go through a file"),
         (0.8, entry.has_role("stream_in", "cpp_stream_in"), "input must go through a stream"),
         (0.9, entry.has_role("callback"), "it needs callbacks"),
@@ -136,7 +142,10 @@ def _same_format(first: Candidate, second: Candidate) -> bool:
     one, other = first.entry, second.entry
     if one.needs != other.needs or one.makes != other.makes or first.drains[:1] != second.drains[:1]:
         return False
-    return one is other or (first.reach & second.reach).bit_count() > SAME_FORMAT * (first.reach | second.reach).bit_count()
+    return (
+        one is other
+        or (first.reach & second.reach).bit_count() > SAME_FORMAT * (first.reach | second.reach).bit_count()
+    )
 
 
 def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, weight: float) -> PlannedHarness:
@@ -146,7 +155,9 @@ def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, wei
     late = [each for each in best.makers if each not in early]
     configured = [kind for alternatives in early for kind in alternatives[0].makes]
     results = [kind for call in [best.entry, *best.drains[:1]] for kind in call.makes] or configured
-    options = [call for call in calls if _is_option(call, configured) and not knowledge.catalog.types.destroys(call.function)]
+    options = [
+        call for call in calls if _is_option(call, configured) and not knowledge.catalog.types.destroys(call.function)
+    ]
     uses = [call for call in calls if _is_use(call, results)]
     uses.sort(key=lambda call: (call.has_role("stream_out", "path_out", "callback", "buffer"), -call.reach.bit_count()))
     steps = [
@@ -162,7 +173,9 @@ def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, wei
         for call in alternatives:
             pulls = call in best.drains and (call.has_role("storage_out") or "next" in words.words_of(call.name))
             default = required and call is alternatives[0]
-            planned.setdefault(call.key, PlannedCall(call=call.key, step=number, default=default, repeats=PULLS if pulls else 1))
+            planned.setdefault(
+                call.key, PlannedCall(call=call.key, step=number, default=default, repeats=PULLS if pulls else 1)
+            )
     name = identifier(best.entry.function.name)[:100] + (f"_{best.entry.id:04X}" if "(" in best.entry.key else "")
     return PlannedHarness(name=name, shape="pipeline", entry=best.entry.key, calls=[*planned.values()], weight=weight)
 
@@ -170,7 +183,14 @@ def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, wei
 def _is_option(call: Call, kinds: list[ObjectType]) -> bool:
     sets = {"set", "use", "enable", "disable"} & set(words.words_of(call.name))
     simple = all(argument.role in SIMPLE_ROLES for argument in call.arguments)
-    return bool(sets) and simple and len(call.needs) == 1 and call.needs[0] in kinds and not call.is_fed and not call.outputs
+    return (
+        bool(sets)
+        and simple
+        and len(call.needs) == 1
+        and call.needs[0] in kinds
+        and not call.is_fed
+        and not call.outputs
+    )
 
 
 def _is_use(call: Call, kinds: list[ObjectType]) -> bool:

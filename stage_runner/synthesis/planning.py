@@ -35,7 +35,9 @@ def _sequences(knowledge: Knowledge, pipelines: list[PlannedHarness]) -> list[Pl
         first = {each.call: each.model_copy(update={"step": 0}) for each in script}
         rest = [PlannedCall(call=call.key) for call in calls if call.key not in first]
         weight = round(2 * union_of(calls).bit_count() / max(union_of(probed).bit_count(), 1), 3)
-        planned.append(PlannedHarness(name=label, shape="sequence", calls=[*first.values(), *rest], weight=max(weight, 0.05)))
+        planned.append(
+            PlannedHarness(name=label, shape="sequence", calls=[*first.values(), *rest], weight=max(weight, 0.05))
+        )
     return planned
 
 

@@ -35,7 +35,11 @@ def is_view(call: Call, position: int) -> bool:
 def _is_owned(call: Call, position: int) -> bool:
     kind = call.outputs[position]
     pointer = call.function.result if position == RESULT else call.function.params[position].type.target
-    if is_view(call, position) or (kind and kind.key == ITERATOR) or (pointer and pointer.target and pointer.target.const):
+    if (
+        is_view(call, position)
+        or (kind and kind.key == ITERATOR)
+        or (pointer and pointer.target and pointer.target.const)
+    ):
         return False
     if call.function.kind == "constructor" or (kind and kind.storage and position != RESULT):
         return True
@@ -44,4 +48,6 @@ def _is_owned(call: Call, position: int) -> bool:
     if kind is None:
         writes = call.name in words.WRITES or call.name in words.COPIES or not call.objects
         return writes and not call.has_role("buffer") and pointer is not None and is_bytes(pointer.target)
-    return call.name not in words.GETS and (not call.objects or call.name in words.CREATES or call.name in words.DECODES)
+    return call.name not in words.GETS and (
+        not call.objects or call.name in words.CREATES or call.name in words.DECODES
+    )

@@ -72,7 +72,9 @@ class _Writer:
 
 def _fill(code: str, fields: list[Field], traced: TracedCall) -> str:
     """All draws are replaced in one pass, so that data which looks like a draw stays data."""
-    literals = {field.draw: _literal(field, traced.values[at]) for at, field in enumerate(fields) if at in traced.values}
+    literals = {
+        field.draw: _literal(field, traced.values[at]) for at, field in enumerate(fields) if at in traced.values
+    }
     for field in fields:
         member = re.search(rf"fuzz_nth\(\(int\){re.escape(field.draw)}, (.*)\)", code)
         if member and field.draw in literals:

@@ -75,7 +75,9 @@ class _Assigner:
                 elif param.null_checked or param.examples[:1] == [None]:
                     self._set(position, "constant", "of no known role, and may be null", constant="NULL")
                 else:
-                    raise UnknownRoleError(f"no safe value is known for `{param.name}` ({param.type.spelling})") from None
+                    raise UnknownRoleError(
+                        f"no safe value is known for `{param.name}` ({param.type.spelling})"
+                    ) from None
         return [self.found[position] for position in range(count)]
 
     def _set(
@@ -152,12 +154,15 @@ class _Assigner:
             self._set(position, "cpp_text" if self._is_main_text(param) else "cpp_word", "a string")
         elif record.name in ("std::basic_istream<char>", "std::basic_ostream<char>"):
             self._set(position, "cpp_stream_in" if "istream" in record.name else "cpp_stream_out", "a stream")
-        elif not known.size or known.is_class or not key_of(record) and record.name != "tm":
+        elif not known.size or known.is_class or (not key_of(record) and record.name != "tm"):
             raise UnknownRoleError
         elif (count := self._count_beside(position)) is not None and param.type.kind == "pointer":
             self._pair(position, "struct", count)
-        elif record.const or param.type.kind == "record" or self.name in words.SETS or self.name in words.CREATES and (
-            self.name not in words.DECODES
+        elif (
+            record.const
+            or param.type.kind == "record"
+            or self.name in words.SETS
+            or (self.name in words.CREATES and (self.name not in words.DECODES))
         ):
             self._set(position, "struct", "plain data")
         else:
@@ -219,8 +224,10 @@ class _Assigner:
     def _is_string(self, param: Variable, target: CType) -> bool:
         if not target.const:
             return param.name in words.TEXT and param.name not in words.OUTPUT and target.name == "char"
-        return target.name == "char" or any("char" in alias.lower() for alias in target.aliases) or (
-            param.name in words.TEXT and param.name not in words.RAW
+        return (
+            target.name == "char"
+            or any("char" in alias.lower() for alias in target.aliases)
+            or (param.name in words.TEXT and param.name not in words.RAW)
         )
 
     def _is_short(self, param: Variable, target: CType) -> bool:
@@ -240,7 +247,9 @@ class _Assigner:
     def _is_mutable_input(self, param: Variable) -> bool:
         if param.name in words.OUTPUT or any(argument.role in FEEDS for argument in self.found.values()):
             return False
-        constant_input = any(other.type.target and other.type.target.const and is_bytes(other.type.target) for other in self.params)
+        constant_input = any(
+            other.type.target and other.type.target.const and is_bytes(other.type.target) for other in self.params
+        )
         fills = self.has_object and any("read" in word for word in words_of(self.name))
         return not constant_input and not fills and (self.name in words.DECODES or self.name in words.SETS)
 
@@ -253,7 +262,9 @@ class _Assigner:
         return number.kind == "int" and number.size > 1 and (param.name in words.SIZE or unnamed_size)
 
     def _count_beside(self, position: int) -> int | None:
-        beside = (at for at in (position + 1, position - 1) if self._is_length(at) and self.params[at].type.kind == "int")
+        beside = (
+            at for at in (position + 1, position - 1) if self._is_length(at) and self.params[at].type.kind == "int"
+        )
         counts = {"n", "num", "count", "nmemb", "cnt", "number"}
         return next((at for at in beside if counts & set(words_of(self.params[at].name))), None)
 
@@ -266,8 +277,8 @@ class _Assigner:
             at
             for at in candidates
             if at > position
-            and all(is_bytes(self.params[k].type.target) or self._is_length(k) or k in self.found and
-                    self.found[k].role == "length" for k in range(position + 1, at))
+            and all(is_bytes(self.params[k].type.target) or self._is_length(k) or (k in self.found and
+                    self.found[k].role == "length") for k in range(position + 1, at))
         ]  # fmt: skip
         if target.const:
             # A string that stands before a buffer does not take that buffer's length.

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from stage_runner.contracts.folder import TaskFolder
-from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.contracts.harnesses import Harness
+from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.documents import load, write_atomically
-from stage_runner.seeds.seeder import Seeder
 from stage_runner.seeds.corpus import add_inputs, input_names, read_input
+from stage_runner.seeds.seeder import Seeder
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.knowledge import Knowledge
@@ -35,7 +35,9 @@ def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harne
     write_atomically(seeded, b"")
 
 
-def _sequence_seeds(folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPlan, harness: PlannedHarness) -> Iterator[bytes]:
+def _sequence_seeds(
+    folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPlan, harness: PlannedHarness
+) -> Iterator[bytes]:
     """The pipelines' corpora with their calls spelled out, and each call at least once."""
     calls = [knowledge.catalog.calls[each.call] for each in harness.calls]
     ids = {call.id for call in calls}
@@ -49,7 +51,9 @@ def _sequence_seeds(folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPla
         inputs = [data for name in input_names(corpus) if (data := read_input(corpus, name))]
         for data in sorted((data for data in inputs if len(data) <= MAX_INHERITED_BYTES), key=len)[:MAX_INHERITED]:
             yield data if decode(data).records else Program(data, script).encode()
-        samples = sorted((data for data in inputs if len(data) < MAX_DOCUMENT_BYTES and not data.endswith(MAGIC)), key=len)
+        samples = sorted(
+            (data for data in inputs if len(data) < MAX_DOCUMENT_BYTES and not data.endswith(MAGIC)), key=len
+        )
         starts += [Program(data, script) for data in samples[:: -(len(samples) // DOCUMENTS + 1)]]
     yield from (program.encode() for program in _each_call(knowledge, calls, starts))
 
@@ -62,13 +66,22 @@ def _each_call(knowledge: Knowledge, calls: list[Call], starts: list[Program]) -
     for call in calls:
         makers = [makers_for([kind], calls) or [] for kind in call.needs]
         plain = Program(payload, tuple(Record(each[0].id) for chain in makers for each in chain))
-        parsed = [start for start in starts if call.needs and any(call.needs[0] in by_id[each.call].makes for each in start.records)]
+        parsed = [
+            start
+            for start in starts
+            if call.needs and any(call.needs[0] in by_id[each.call].makes for each in start.records)
+        ]
         for start in [plain, *parsed[:DOCUMENTS]]:
-            yield Program(start.payload, (*start.records, *(plain.records[len(makers[0]) :] if start is not plain else ()), Record(call.id)))
+            yield Program(
+                start.payload,
+                (*start.records, *(plain.records[len(makers[0]) :] if start is not plain else ()), Record(call.id)),
+            )
         start = parsed[0] if parsed else plain
         for at, field in enumerate(fields_of(call)):
             values = [NULL_OBJECT] if field.role == "object" and field.nullable else []
-            values += [number(each) if isinstance(each, int) else each.encode("latin-1") for each in field.examples if each]
+            values += [
+                number(each) if isinstance(each, int) else each.encode("latin-1") for each in field.examples if each
+            ]
             for value in values:
                 literal = LITERAL + value if field.role == "data" else value
                 yield Program(start.payload, (*start.records, Record(call.id).with_field(at, literal)))

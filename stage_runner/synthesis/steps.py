@@ -59,7 +59,9 @@ def comes_from(call: Call, catalog: Catalog) -> set[int]:
         else:
             family = {*parent.lineage, *parent.variants.values()}
             makers = catalog.makers_of(child)
-            is_parent = not child.is_class and all(maker.needs and family & {*maker.needs[0].lineage} for maker in makers)
+            is_parent = not child.is_class and all(
+                maker.needs and family & {*maker.needs[0].lineage} for maker in makers
+            )
         positions |= {first.position} if is_parent else set()
     return positions
 
@@ -132,7 +134,9 @@ class _StepWriter:
             if positions <= simple:
                 written = re.sub(r"\$(\d+)", lambda found: self.variables[int(found[1])], guard)
                 skips = [f"!{self.variables[position]}" for position in sorted(positions & nullable)]
-                conditions.append(f"({' || '.join([*skips, written])})" if skips or re.search(r"\|\||\?", guard) else written)
+                conditions.append(
+                    f"({' || '.join([*skips, written])})" if skips or re.search(r"\|\||\?", guard) else written
+                )
         for constraint in self.constraints.on(self.call.key, "not_after"):
             if other := self.catalog.calls.get(constraint.other):
                 conditions.append(f"!fuzz_after(0x{other.id:04X} /* {identifier(other.function.name)} */)")
@@ -198,7 +202,9 @@ class _StepWriter:
                     self._note(f"fuzz_relate({kept});")
                     self._note(f"fuzz_hold_object({self.receiver});")
             elif made:
-                target = (self.call.function.result if position == RESULT else self.call.function.params[position].type.target)
+                target = (
+                    self.call.function.result if position == RESULT else self.call.function.params[position].type.target
+                )
                 constant = int(bool(target and target.target and target.target.const))
                 self._keep(f"fuzz_borrow({kept}, {type_constant(kind)}, {self.receiver}, {constant});", value)
 
@@ -235,7 +241,9 @@ class _StepWriter:
 
     def _write_produced_bytes(self) -> None:
         if self.call.stream:
-            self._note(f"fuzz_output({self.receiver}, stream_output.data, stream_output.size - {self.receiver}->avail_out);")
+            self._note(
+                f"fuzz_output({self.receiver}, stream_output.data, stream_output.size - {self.receiver}->avail_out);"
+            )
         for argument in self.call.arguments:
             if argument.role == "buffer" and argument.partner is not None and is_bytes(argument.param.type.target):
                 name, reported = self.variables[argument.position], self.call.arguments[argument.partner]
@@ -264,4 +272,6 @@ class _StepWriter:
 
 def has_outcome(call: Call) -> bool:
     result = call.function.result
-    return result.kind in ("bool", "int", "enum") or (result.kind == "pointer" and not result.reference and "(" not in result.spelling)
+    return result.kind in ("bool", "int", "enum") or (
+        result.kind == "pointer" and not result.reference and "(" not in result.spelling
+    )

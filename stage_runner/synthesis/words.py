@@ -36,7 +36,9 @@ def identifier(name: str) -> str:
 RELEASES = Vocabulary("decref unref release put", run_on="decref unref")
 FREES = Vocabulary("destroy dispose dealloc deinit uninit fini cleanup del term drop", run_on="free delete destroy")
 CLOSES = Vocabulary("end clear finalize done finish", run_on="close")
-CREATES = Vocabulary("new create make build alloc dup duplicate copy clone parse from detach finish", run_on="open load")
+CREATES = Vocabulary(
+    "new create make build alloc dup duplicate copy clone parse from detach finish", run_on="open load"
+)
 INITIALISES = Vocabulary("initialize initialise begin setup reset open new create", run_on="init")
 DECODES = Vocabulary(
     "from feed process scan lex tokenize import input push consume compile eval evaluate select query match validate "

@@ -32,11 +32,13 @@ def read_declarations(
     includes = list(headers)
     while includes:
         unit = parse_headers(includes, language, flags)
-        if broken := first_broken_header(unit, includes):
+        if broken := first_broken_header(unit, includes, root):
             includes.remove(broken)
             continue
-        entries = {path: entry for path, entry in entry_headers(unit, includes).items() if path.is_relative_to(library)}
-        found = _Reader(unit, entries, language).read()
+        entries = {
+            path: entry for path, entry in entry_headers(unit, includes, root).items() if path.is_relative_to(library)
+        }
+        found = _Reader(unit, entries, language, root).read()
         found.api.headers = [
             Header(include=include, path=str(headers[include].relative_to(root)), language=language)
             for include in includes
@@ -46,13 +48,13 @@ def read_declarations(
 
 
 class _Reader:
-    def __init__(self, unit: TranslationUnit, entries: dict[Path, str], language: Language) -> None:
+    def __init__(self, unit: TranslationUnit, entries: dict[Path, str], language: Language, root: Path) -> None:
         self.unit = unit
         self.types = TypeReader(cpp=language == "c++")
         self.found = Declarations()
         self.seen: set[str] = set()
-        self.entry_of = cache(lambda name: entries.get(Path(name).resolve()))
-        self.content_of = cache(lambda name: Path(name).read_bytes())
+        self.entry_of = cache(lambda name: entries.get((root / name).resolve()))
+        self.content_of = cache(lambda name: (root / name).read_bytes())
 
     def read(self) -> Declarations:
         self._visit(self.unit.cursor)

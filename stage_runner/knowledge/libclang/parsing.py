@@ -32,7 +32,7 @@ def parse_headers(includes: list[str], language: Language, flags: list[str]) -> 
     )
 
 
-def entry_headers(unit: cindex.TranslationUnit, includes: list[str]) -> dict[Path, str]:
+def entry_headers(unit: cindex.TranslationUnit, includes: list[str], root: Path) -> dict[Path, str]:
     """For each file that was read, the one of `includes` that brought it in."""
     entries: dict[Path, str] = {}
     current = None
@@ -41,14 +41,14 @@ def entry_headers(unit: cindex.TranslationUnit, includes: list[str]) -> dict[Pat
             position = inclusion.location.line - 1 - len(PRELUDE)
             current = includes[position] if position >= 0 else None
         if current:
-            entries.setdefault(Path(inclusion.include.name).resolve(), current)
+            entries.setdefault((root / inclusion.include.name).resolve(), current)
     return entries
 
 
-def first_broken_header(unit: cindex.TranslationUnit, includes: list[str]) -> str | None:
-    entries = entry_headers(unit, includes)
+def first_broken_header(unit: cindex.TranslationUnit, includes: list[str], root: Path) -> str | None:
+    entries = entry_headers(unit, includes, root)
     for diagnostic in unit.diagnostics:
         if diagnostic.severity >= cindex.Diagnostic.Error:
             file = diagnostic.location.file
-            return entries.get(Path(file.name).resolve(), includes[-1]) if file else includes[-1]
+            return entries.get((root / file.name).resolve(), includes[-1]) if file else includes[-1]
     return None

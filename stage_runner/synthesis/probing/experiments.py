@@ -63,7 +63,9 @@ class Experiment:
     @property
     def outcome(self) -> Outcome:
         result, kind = self.traced.result if self.traced else 0, self.call.function.result
-        return "zero" if result == 0 else "negative" if result < 0 and (kind.signed or kind.kind == "enum") else "positive"
+        return (
+            "zero" if result == 0 else "negative" if result < 0 and (kind.signed or kind.kind == "enum") else "positive"
+        )
 
     def owns(self, position: int) -> bool:
         return any(self.slot_of[position] in group for group in self.groups.values())
@@ -95,17 +97,23 @@ class Experiment:
 
 def perform(experiments: list[Experiment], observer: Observer) -> None:
     """The observer skips what is already freed, so destroying containers first shows what was moved into them."""
-    forward = observer.run([each.run_with([*each.groups.values(), each.outputs, each.borrowed]) for each in experiments])
+    forward = observer.run(
+        [each.run_with([*each.groups.values(), each.outputs, each.borrowed]) for each in experiments]
+    )
     again = []
     for experiment, trace in zip(experiments, forward, strict=True):
         experiment.accept(trace)
         if experiment.traced and experiment.traced.returned and _has_other_order(experiment):
-            experiment.pinned = {at for at, group in experiment.groups.items() if experiment.needed_by_later(trace, group)}
+            experiment.pinned = {
+                at for at, group in experiment.groups.items() if experiment.needed_by_later(trace, group)
+            }
             again.append(experiment)
     backward = observer.run([each.run_with([each.outputs, *reversed(each.groups.values())]) for each in again])
     for experiment, trace in zip(again, backward, strict=True):
         if experiment.ending == "clean":
-            experiment.pinned |= {at for at, group in experiment.groups.items() if experiment.needed_by_later(trace, group)}
+            experiment.pinned |= {
+                at for at, group in experiment.groups.items() if experiment.needed_by_later(trace, group)
+            }
             experiment.spends = not experiment.pinned and experiment.needed_by_later(trace, experiment.outputs)
         experiment.accept(trace)
     # What lives in the caller's memory is never seen to be freed: find out what must be left alone.

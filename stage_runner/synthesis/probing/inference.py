@@ -134,7 +134,12 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
     for position in call.outputs:
         owned = facts.get(("owned", position), expected.made[position].owned and not _is_static(good, position))
         # An old object that was not taken out of its container is one more reference to it.
-        shares = any(heap.sharing for heap in heaps) or (_is_old(good, position) and not removes and call.outputs[position] is not None and not call.has_role("storage_out"))
+        shares = any(heap.sharing for heap in heaps) or (
+            _is_old(good, position)
+            and not removes
+            and call.outputs[position] is not None
+            and not call.has_role("storage_out")
+        )
         effects.made[position] = Made(owned=owned and not is_view(call, position), shares=shares and owned)
     if has_outcome(call) and set(call.outputs) - {RESULT}:
         dead = {each.outcome for each in good if _states(each) & {"f"}}
@@ -149,7 +154,9 @@ def _destroyed_with_parent(call: Call) -> bool:
 def _states(experiment: Experiment, position: int | None = None) -> set[str]:
     traced = experiment.traced
     kept = zip(experiment.call.outputs, traced.kept, strict=False) if traced else ()
-    return {traced.heap.slots[slot.index] for at, slot in kept if slot and traced and traced.heap and position in (None, at)}
+    return {
+        traced.heap.slots[slot.index] for at, slot in kept if slot and traced and traced.heap and position in (None, at)
+    }
 
 
 def _is_static(experiments: list[Experiment], position: int) -> bool:

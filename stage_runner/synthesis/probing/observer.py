@@ -51,7 +51,13 @@ class Observer:
 def observing(binary: Path) -> Iterator[Observer]:
     environment = sanitizer_environment(leaks=False, symbolize=False, malloc_context_size=0, quarantine_size_mb=8)
     environment["UBSAN_OPTIONS"] = "print_stacktrace=0:symbolize=0"
-    with subprocess.Popen([binary.absolute()], env=os.environ | environment, cwd=binary.parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [binary.absolute()],
+        env=os.environ | environment,
+        cwd=binary.parent,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as process:
         try:
             yield Observer(process)
         finally:

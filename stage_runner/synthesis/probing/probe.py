@@ -38,12 +38,19 @@ def probe_library(folder: TaskFolder, build: LibraryBuild, plan: ExecutionPlan, 
     knowledge = Knowledge.of(folder)
     knowledge.ownership = Ownership()
     catalog, calls = knowledge.catalog, knowledge.usable
-    with _observed(folder, build, knowledge, calls, lambda call: write_step(call, catalog, None, Constraints())) as found:
+    with _observed(
+        folder, build, knowledge, calls, lambda call: write_step(call, catalog, None, Constraints())
+    ) as found:
         observer, calls = found
         survey = Survey(knowledge, calls, observer, _samples(folder, plan))
         survey.run(min(time.monotonic() + LONGEST_SURVEY, (time.monotonic() + deadline) / 2))
         ownership = survey.conclude({each.call for harness in plan.harnesses for each in harness.calls if each.default})
-    log.info("%d experiments describe %d of %d calls", sum(map(len, survey.experiments.values())), len(ownership.effects), len(calls))
+    log.info(
+        "%d experiments describe %d of %d calls",
+        sum(map(len, survey.experiments.values())),
+        len(ownership.effects),
+        len(calls),
+    )
 
     knowledge = Knowledge(catalog, ownership, knowledge.constraints)
     if calls := [call for call in knowledge.usable if call.key in ownership.effects]:
@@ -66,10 +73,16 @@ def _observed(
     steps, main, binary = directory / f"steps{suffix}", directory / f"observed{suffix}", directory / "observed"
     exactly = "" if step_of == knowledge.step_of else "#define OBSERVED_EXACTLY\n"
     main.write_text(f'{exactly}#define OBSERVED_HARNESS "{steps.name}"\n#include "observer.h"\n')
-    planned = PlannedHarness(name="probe", shape="sequence", calls=[PlannedCall(call=call.key) for call in calls], weight=0)
+    planned = PlannedHarness(
+        name="probe", shape="sequence", calls=[PlannedCall(call=call.key) for call in calls], weight=0
+    )
     flags = ["-O0", "-g0", "-ferror-limit=0", "-Wl,--error-limit=0", f"-I{RUNTIME}", f"-I{directory.absolute()}"]
     rejected, error = compile_pruning(
-        planned, knowledge, step_of, steps, lambda: link_harness(folder, build, main, binary, extra=flags, libfuzzer=False)
+        planned,
+        knowledge,
+        step_of,
+        steps,
+        lambda: link_harness(folder, build, main, binary, extra=flags, libfuzzer=False),
     )
     for constraint in remember(folder, rejected):
         knowledge.constraints.add(constraint)
@@ -85,7 +98,9 @@ def _samples(folder: TaskFolder, plan: ExecutionPlan) -> dict[str, list[bytes]]:
     for harness in plan.harnesses:
         corpus = folder.corpus(harness.name)
         inputs = (read_input(corpus, name) for name in input_names(corpus))
-        seeds = sorted((data for data in inputs if data and len(data) <= MAX_SAMPLE_BYTES and not data.endswith(MAGIC)), key=len)
+        seeds = sorted(
+            (data for data in inputs if data and len(data) <= MAX_SAMPLE_BYTES and not data.endswith(MAGIC)), key=len
+        )
         if chosen := seeds[:: -(len(seeds) // MAX_SAMPLES + 1)]:
             step = next((each.step for each in harness.calls if each.call == harness.entry), None)
             samples |= {each.call: chosen for each in harness.calls if each.step == step}

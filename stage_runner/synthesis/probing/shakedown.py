@@ -69,9 +69,15 @@ class Shakedown:
         earlier: set[str] = set()
         for traced in trace.calls:
             call = self.knowledge.catalog.by_id[traced.id]
-            values = {self.fields_of[call][at].name: (self.fields_of[call][at], value) for at, value in traced.values.items()}
+            values = {
+                self.fields_of[call][at].name: (self.fields_of[call][at], value) for at, value in traced.values.items()
+            }
             for rule in (rule for rule in self.learned if rule.call == call.key):
-                if rule.kind == "avoid" or rule.other in earlier or (rule.argument in values and _breaks(rule, *values[rule.argument])):
+                if (
+                    rule.kind == "avoid"
+                    or rule.other in earlier
+                    or (rule.argument in values and _breaks(rule, *values[rule.argument]))
+                ):
                     return False
             earlier.add(call.key)
         return True
@@ -81,7 +87,9 @@ class Shakedown:
         records = []
         for record in (*experiment.prelude, experiment.record):
             fields = self.fields_of.get(self.knowledge.catalog.by_id[record.call], [])
-            kept = (b"" if field.role == "object" else value for field, value in zip(fields, record.fields, strict=False))
+            kept = (
+                b"" if field.role == "object" else value for field, value in zip(fields, record.fields, strict=False)
+            )
             records.append(Record(record.call, tuple(kept)))
         return records
 
@@ -105,9 +113,14 @@ class Shakedown:
             for _ in range(self.random.randint(1, 3)):
                 records += self._records(self.random.choice(self.witnesses[self.random.choice(calls)]))
             at_hand = {kind for record in records for kind in self.knowledge.catalog.by_id[record.call].makes}
-            for call in [call for call in self.random.sample(calls, min(len(calls), 24)) if at_hand.issuperset(call.needs)][:8]:
+            for call in [
+                call for call in self.random.sample(calls, min(len(calls), 24)) if at_hand.issuperset(call.needs)
+            ][:8]:
                 records.append(self._random_record(call))
-            yield Program(b"", tuple(record for record in records if not self._is_avoided(self.knowledge.catalog.by_id[record.call])))
+            yield Program(
+                b"",
+                tuple(record for record in records if not self._is_avoided(self.knowledge.catalog.by_id[record.call])),
+            )
 
     def _random_record(self, call: Call) -> Record:
         record = self._records(self.random.choice(self.witnesses[call]))[-1]

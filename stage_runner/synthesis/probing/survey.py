@@ -27,7 +27,9 @@ DISCRIMINATES = words.Vocabulary("type typeof kind")
 
 
 class Survey:
-    def __init__(self, knowledge: Knowledge, calls: list[Call], observer: Observer, samples: dict[str, list[bytes]]) -> None:
+    def __init__(
+        self, knowledge: Knowledge, calls: list[Call], observer: Observer, samples: dict[str, list[bytes]]
+    ) -> None:
         """`samples` holds inputs by the call that they suit, and under "" those for any other."""
         self.knowledge, self.calls, self.observer, self.samples = knowledge, calls, observer, samples
         self.recipes: list[Recipe] = []
@@ -53,7 +55,9 @@ class Survey:
         """An essential call stays in use whatever happened: its crashes may be the library's, and triage decides."""
         ownership = Ownership()
         for call in self.calls:
-            effects, trouble = infer_effects(call, self.knowledge.catalog, self.experiments[call], self._properties(call))
+            effects, trouble = infer_effects(
+                call, self.knowledge.catalog, self.experiments[call], self._properties(call)
+            )
             if trouble and call.key not in essential:
                 ownership.unsafe[call.key] = trouble
             elif effects:
@@ -100,11 +104,16 @@ class Survey:
             samples = self.samples.get(call.key) or self.samples[""][: 1 if few else 3]
             records = [Record(call.id) for _ in samples[: 3 if few else None]]
             for at in data:
-                records = [record.with_field(at, LITERAL + sample) for record, sample in zip(records, samples, strict=False)]
+                records = [
+                    record.with_field(at, LITERAL + sample) for record, sample in zip(records, samples, strict=False)
+                ]
         elif not few and call.makes:
             for at, field in enumerate(fields):
                 if field.role == "enum" and field.bounds:
-                    records += [records[0].with_field(at, number(value)) for value in range(field.bounds[0], field.bounds[1] + 1)]
+                    records += [
+                        records[0].with_field(at, number(value))
+                        for value in range(field.bounds[0], field.bounds[1] + 1)
+                    ]
         return records[:MAX_VARIANTS]
 
     def _select(self, candidates: list[Recipe], quota: tuple[int, int]) -> list[Recipe]:
@@ -114,13 +123,23 @@ class Survey:
         for recipe in candidates:
             pools[recipe.kind, recipe.is_owned].append(recipe)
         for (kind, owned), pool in pools.items():
-            pool.sort(key=lambda recipe: (len(recipe.origin.objects) < 2, not recipe.origin.is_fed, bool(recipe.origin.trailing), -recipe.origin.reach.bit_count()))
+            pool.sort(
+                key=lambda recipe: (
+                    len(recipe.origin.objects) < 2,
+                    not recipe.origin.is_fed,
+                    bool(recipe.origin.trailing),
+                    -recipe.origin.reach.bit_count(),
+                )
+            )
             discriminator = self.discriminator(kind)
             seen: dict[object, int] = defaultdict(int)
             ranks = {}
             for recipe in pool[:150]:
                 state = self.measure(recipe, discriminator) if discriminator else recipe.records[0].call
-                keys = ((state,), (recipe.origin.function.name, recipe.origin.is_fed and len(recipe.records[-1].field(0)) % 3))
+                keys = (
+                    (state,),
+                    (recipe.origin.function.name, recipe.origin.is_fed and len(recipe.records[-1].field(0)) % 3),
+                )
                 ranks[recipe] = seen[keys[0]] + seen[keys[1]] * (0.3 if discriminator else 1)
                 for key in keys:
                     seen[key] += 1
@@ -136,12 +155,18 @@ class Survey:
 
     def _observers(self, kind: ObjectType) -> list[Call]:
         """Calls that give a number for an object, and take nothing else."""
-        unary = (call for call in self.calls if len(call.arguments) == 1 and call.needs and call.needs[0] in kind.lineage)
+        unary = (
+            call for call in self.calls if len(call.arguments) == 1 and call.needs and call.needs[0] in kind.lineage
+        )
         return [call for call in unary if call.function.result.kind in ("int", "enum") and call.name not in words.SETS]
 
     def _discriminator(self, kind: ObjectType) -> Call | None:
-        found = [call for call in self._observers(kind) if call.name in DISCRIMINATES and not call.function.preconditions]
-        return min(found, key=lambda call: (call.function.result.kind != "enum", len(words_of(call.name))), default=None)
+        found = [
+            call for call in self._observers(kind) if call.name in DISCRIMINATES and not call.function.preconditions
+        ]
+        return min(
+            found, key=lambda call: (call.function.result.kind != "enum", len(words_of(call.name))), default=None
+        )
 
     def _properties(self, call: Call) -> list[Property]:
         properties = []
@@ -168,7 +193,9 @@ class Survey:
             spelling = {value: name for name, value in reversed(names.items())}
             test, joint, values = ("==", " || ", allowed) if len(allowed) <= len(refused) else ("!=", " && ", refused)
             asked = _applied(discriminator, position)
-            effects.guards.append(joint.join(f"{asked} {test} {spelling.get(value, value)}" for value in sorted(values)) or "0")
+            effects.guards.append(
+                joint.join(f"{asked} {test} {spelling.get(value, value)}" for value in sorted(values)) or "0"
+            )
 
         return Property(value_in, restrict)
 
@@ -209,13 +236,35 @@ def _recipes_from(experiment: Experiment) -> Iterator[Recipe]:
     first = call.objects[0].position if call.objects else None
     parent = experiment.slot_of[first] if first is not None else None
     for kind, slot in zip(call.outputs.values(), traced.kept, strict=False):
-        if kind and slot and traced.heap.slots[slot.index] != "f" and (traced.heap.slots[slot.index] != "s" or not call.makes[0].destructor or not call.makes[0].destructor.function):
+        if (
+            kind
+            and slot
+            and traced.heap.slots[slot.index] != "f"
+            and (
+                traced.heap.slots[slot.index] != "s"
+                or not call.makes[0].destructor
+                or not call.makes[0].destructor.function
+            )
+        ):
             yield Recipe(records, slots, teardown, slot.index, parent, kind, call)
-    if not (traced.heap.changed or traced.heap.freed) or experiment.pinned or experiment.spends or call.name in words.REMOVES:
+    if (
+        not (traced.heap.changed or traced.heap.freed)
+        or experiment.pinned
+        or experiment.spends
+        or call.name in words.REMOVES
+    ):
         return
     for position, recipe in experiment.recipes.items():
         # The object that was changed: the first, or the one that goes with the first.
-        if position == first or first not in experiment.recipes and position == call.objects[1].position:
+        if position == first or (first not in experiment.recipes and position == call.objects[1].position):
             target = experiment.slot_of[position]
             if target in teardown or (not recipe.is_owned and traced.heap.slots[target] != "f"):
-                yield Recipe(records, slots, teardown, target, None if recipe.parent is None else target - recipe.target + recipe.parent, recipe.kind, call)
+                yield Recipe(
+                    records,
+                    slots,
+                    teardown,
+                    target,
+                    None if recipe.parent is None else target - recipe.target + recipe.parent,
+                    recipe.kind,
+                    call,
+                )
