@@ -6,6 +6,8 @@ from pathlib import Path
 
 from stage_runner.context import StageContext
 from stage_runner.contracts.fuzzing import RunOutput, RunParams
+from stage_runner.contracts.library import RuntimeFacts
+from stage_runner.documents import load
 from stage_runner.fuzzing.fuzzer import Workplace
 from stage_runner.fuzzing.round import Round
 from stage_runner.fuzzing.status import TaskMap
@@ -28,7 +30,7 @@ def run(context: StageContext, params: RunParams) -> RunOutput:
             scratch=Path(scratch),
             task_map=task_map,
             rss_limit_mb=rss_limit_mb(context.request.memory_mb, context.request.cores),
-            check_leaks=True,
+            check_leaks=load(folder.runtime_facts, RuntimeFacts).leak_detection,
             background=params.background,
         )
         return Round(context, params, workplace).fuzz()
