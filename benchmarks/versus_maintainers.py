@@ -29,7 +29,7 @@ Run = dict[str, Any]
 
 
 def output_of(*command: object, **options: Any) -> str:
-    return subprocess.run([str(word) for word in command], stdout=subprocess.PIPE, text=True, **options).stdout
+    return str(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options).stdout)
 
 
 class Benchmark:
@@ -153,7 +153,7 @@ def median(runs: list[Run], key: str) -> float:
 
 
 def tally(runs: list[Run], key: str) -> str:
-    measured = [Counter(run[key]) for run in runs if key in run]
+    measured = [Counter[str](run[key]) for run in runs if key in run]
     counts = sum(measured, Counter[str]())
     return ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items())) or ("none" if measured else "")
 

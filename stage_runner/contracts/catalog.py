@@ -35,7 +35,7 @@ RUN = Stage("run", fuzzing.RunParams, fuzzing.RunOutput)
 
 COVERAGE_ANALYSIS = Stage("coverage-analysis", coverage.CoverageAnalysisParams, coverage.CoverageAnalysisOutput)
 PER_INPUT_REPLAY = Stage("per-input-replay", NoParams, coverage.ReplayOutput)
-IMPROVE_HARNESS = Stage("improve-harness", NoParams, coverage.ImproveOutput)
+IMPROVE_HARNESS = Stage("improve-harness", coverage.ImproveParams, coverage.ImproveOutput)
 
 CRASH_TRIAGE = Stage("crash-triage", crashes.CrashBatch, crashes.TriageOutput)
 FIX_HARNESS = Stage("fix-harness", crashes.CrashBatch, crashes.FixOutput)

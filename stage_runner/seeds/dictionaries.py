@@ -28,13 +28,22 @@ def read_dictionary(path: Path) -> list[bytes]:
     return parse_dictionary(path.read_bytes()) if path.exists() else []
 
 
-def add_words(path: Path, words: Iterable[bytes]) -> int:
-    """Extend the dictionary at `path`, and say by how many. Left untouched if by none: a change restarts its fuzzer."""
+def add_words(path: Path, words: Iterable[bytes]) -> list[bytes]:
+    """Gives those that were new. The file is left alone if none is, because a change restarts its fuzzer."""
     known = dict.fromkeys(read_dictionary(path))
     new = [word for word in dict.fromkeys(words) if word not in known and 0 < len(word) <= LONGEST_WORD]
     if new:
-        write_atomically(path, b"".join(b'"%s"\n' % _escape(word) for word in [*known, *new]))
-    return len(new)
+        _write(path, [*known, *new])
+    return new
+
+
+def remove_words(path: Path, words: list[bytes]) -> None:
+    if not words:
+        return
+    if remaining := [word for word in read_dictionary(path) if word not in words]:
+        _write(path, remaining)
+    else:
+        path.unlink(missing_ok=True)  # libFuzzer refuses an empty dictionary
 
 
 def repository_dictionaries(folder: TaskFolder) -> list[list[bytes]]:
@@ -82,5 +91,6 @@ def _words_in(symbol: Symbol) -> Iterator[bytes]:
             yield from _words_in(element)
 
 
-def _escape(word: bytes) -> bytes:
-    return re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\x%02x" % byte[0][0], word)
+def _write(path: Path, words: list[bytes]) -> None:
+    escaped = (re.sub(rb'[^ -~]|["\\]', lambda byte: b"\\x%02x" % byte[0][0], word) for word in words)
+    write_atomically(path, b"".join(b'"%s"\n' % word for word in escaped))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stage_runner.contracts.folder import TaskFolder
-from stage_runner.seeds.samples import source_files
-from stage_runner.toolchain.sources import in_auxiliary_folder, is_auxiliary, is_header, language_of
+from stage_runner.seeds.samples import is_among_tests, source_files
+from stage_runner.toolchain.sources import is_header, language_of
 
 LARGEST_FILE = 2 << 20
 MOST_BYTES_READ = 8 << 20
@@ -47,7 +47,7 @@ def find_examples(folder: TaskFolder) -> list[Example]:
     budget = MOST_BYTES_READ
     for relative in source_files(folder):
         is_code = bool(language_of(relative) or is_header(relative))
-        wanted = is_auxiliary(relative) if is_code else relative.suffix.lower() in _DOCUMENTS + _CASE_LISTS
+        wanted = is_among_tests(relative) if is_code else relative.suffix.lower() in _DOCUMENTS + _CASE_LISTS
         path = folder.source / relative
         if not wanted or relative.name == "CMakeLists.txt" or (size := path.stat().st_size) > min(LARGEST_FILE, budget):
             continue
@@ -93,7 +93,7 @@ def _byte(text: bytes) -> bytes:
 
 def _in_document(relative: Path, text: bytes) -> Iterator[Example]:
     blocks = [fence[2] for fence in _FENCE.finditer(text)]
-    if not blocks and relative.suffix.lower() in _CASE_LISTS and in_auxiliary_folder(relative):
+    if not blocks and relative.suffix.lower() in _CASE_LISTS and is_among_tests(relative):
         blocks = text.split(b"\n\n")[:MOST_LINES_OF_A_FILE] + text.splitlines()[:MOST_LINES_OF_A_FILE]
     for block in blocks:
         if b");" in block:

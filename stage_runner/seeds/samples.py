@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stage_runner.contracts.folder import TaskFolder
-from stage_runner.toolchain.sources import in_auxiliary_folder, is_header, language_of, list_files
+from stage_runner.toolchain.sources import is_auxiliary, is_header, language_of, list_files
 
 LARGEST_SAMPLE = 256 * 1024
 
@@ -15,7 +15,7 @@ _CODE_OR_BUILD = re.compile(
     r"(gnu)?makefile.*|cmakelists\.txt|configure|config\.(guess|sub)|dockerfile|doxyfile.*|\..*",
     re.IGNORECASE,
 )
-_DATA_FOLDER = re.compile(r"(?i).*(data|corpus|corpora|seed|input|fixture|suite|sample|case).*|.*\.in")
+_DATA_FOLDER = re.compile(r"(?i).*(data|corpus|corpora|seed|input|fixture|suite|sample|case|resource).*|.*\.in")
 _PROSE = re.compile(r"(?i).*\.(md|rst|txt|adoc|py|\d)|readme.*|licen[cs]e.*|copying.*|change.*|news|authors")
 
 
@@ -49,10 +49,15 @@ def source_files(folder: TaskFolder) -> list[Path]:
     return [path for path in list_files(folder.source) if not (folder.source / path).is_symlink()]
 
 
+def is_among_tests(relative: Path) -> bool:
+    """Looser than `is_auxiliary`, because here a wrong guess only costs a few executions."""
+    return is_auxiliary(relative) or "test" in str(relative).lower()
+
+
 def _is_test_data(relative: Path) -> bool:
     if any(_DATA_FOLDER.fullmatch(part) for part in relative.parent.parts):
         return True
-    return in_auxiliary_folder(relative) and not _PROSE.fullmatch(relative.name)
+    return is_among_tests(relative) and not _PROSE.fullmatch(relative.name)
 
 
 def _format_of(relative: Path, head: bytes) -> str:
