@@ -28,7 +28,7 @@ ANALYSIS = Stage("analysis", NoParams, library.AnalysisOutput)
 
 PLAN = Stage("plan", harnesses.PlanParams, harnesses.PlanOutput)
 SYNTHESIZE = Stage("synthesize", NoParams, harnesses.SynthesizeOutput)
-BUILD = Stage("build", NoParams, harnesses.BuildOutput)
+BUILD = Stage("build", harnesses.BuildParams, harnesses.BuildOutput)
 PROBE = Stage("probe", NoParams, harnesses.ProbeOutput)
 
 RUN = Stage("run", fuzzing.RunParams, fuzzing.RunOutput)

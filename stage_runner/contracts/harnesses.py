@@ -44,6 +44,10 @@ class SynthesizeOutput(Model):
     written: list[Name]
 
 
+class BuildParams(Model):
+    fuzz_cpu_seconds: float | None = None  # the most that it may spend on trying seeds
+
+
 class BuildOutput(Model):
     ready: list[Name]
     dropped: list[Name] = []

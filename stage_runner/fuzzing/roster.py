@@ -49,7 +49,7 @@ class Roster:
         known, self.entries = self.entries, {}
         for harness in load_or_empty(self._folder.harness_index, HarnessIndex).harnesses:
             # One that is being rebuilt is `written` for a moment, and its last binary is still good.
-            if harness.status == "ready" or (harness.status == "written" and harness.name in known):
+            if harness.status == "ready" or (harness.status == "written" and harness.name in self._prospects.harnesses):
                 self.entries[harness.name] = self._entry(harness, known)
         return [fuzzer for entry in known.values() for fuzzer in entry.fuzzers]
 

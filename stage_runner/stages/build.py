@@ -4,18 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.catalog import NoParams
-from stage_runner.contracts.harnesses import BuildOutput, HarnessIndex
+from stage_runner.contracts.harnesses import BuildOutput, BuildParams, HarnessIndex
 from stage_runner.documents import load, save
 from stage_runner.fuzzing.linking import runtime_object
 from stage_runner.seeds.seeder import Seeder
 from stage_runner.synthesis.building import HarnessBuilder
 
-SEEDING_SHARE = 0.1  # of a CPU budget, at most
 LONGEST_SEEDING = 30.0
 
 
-def run(context: StageContext, params: NoParams) -> BuildOutput:
+def run(context: StageContext, params: BuildParams) -> BuildOutput:
     folder = context.folder
     index = load(folder.harness_index, HarnessIndex)
     builder = HarnessBuilder(context)
@@ -28,8 +26,8 @@ def run(context: StageContext, params: NoParams) -> BuildOutput:
     with ThreadPoolExecutor(context.request.cores) as pool:
         list(pool.map(builder.build, pending))
     builder.store_what_was_learned()
-    budget = context.request.spec.fuzz_cpu_budget
-    seconds = min(SEEDING_SHARE * budget or LONGEST_SEEDING, LONGEST_SEEDING, context.seconds_left)
+    allowed = LONGEST_SEEDING if params.fuzz_cpu_seconds is None else params.fuzz_cpu_seconds
+    seconds = min(allowed, LONGEST_SEEDING, context.seconds_left)
     seeded = [harness for harness in pending if harness.status == "ready" and harness.shape != "sequence"]
     cpu_seconds = Seeder(folder, builder.library, builder.knowledge.catalog.api).add_accepted(seeded, seconds)
     save(folder.harness_index, index)

@@ -21,6 +21,7 @@ EPOCH = 1_000_000
 MAX_STEPS = 20_000
 COVERAGE = {"branches": {"covered": 30, "total": 100}, "functions": {"covered": 5, "total": 10}}
 BROKEN = Problem(code="broken", message="It broke.")
+NO_HARNESS = Problem(code="no_harness", message="Nothing compiled.")
 
 
 def finding(crash, verdict="real_bug"):

@@ -6,15 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stage_runner.contracts.base import Problem
-from tests.workflow.simulation import BROKEN, COVERAGE, finding, simulate
+from tests.workflow.simulation import BROKEN, COVERAGE, NO_HARNESS, finding, simulate
 from workflow.fuzz.budget import SHORTEST_REPORT
 from workflow.fuzz.routes import MAX_TAKEN_PER_ROUND
 
 CRASHES = [{}, {"new_crashes": ["c1"]}, {"new_crashes": ["c2", "c3"]}]
 ANSWERS = {
     "plan": [{"changed": True}, {"changed": False}],
-    "build": [{"ready": []}, {"ready": ["a", "b"]}, *CRASHES],
-    "probe": CRASHES,
+    "build": [{"ready": []}, {"ready": ["a", "b"]}, {}, NO_HARNESS],
     "run": [*CRASHES, {"executions": 0}, {"signals": ["run_no_progress"], "seconds": 30}, {"seconds": 1} | CRASHES[1]],
     "coverage-analysis": [{"coverage": COVERAGE, "decision": each} for each in ("run", "improve", "plan", "stop")],
     "improve-harness": [{"next": each} for each in ("build", "run", "plan")],
@@ -30,7 +29,7 @@ def cycling(answers):
     return lambda call: answers[call.stage][(call.attempt + call.shard) % len(answers[call.stage])]
 
 
-LATER_STAGES = [*ANSWERS, "synthesize", "per-input-replay", "re-run", "report"]
+LATER_STAGES = [*ANSWERS, "probe", "synthesize", "per-input-replay", "re-run", "report"]
 scripts = st.fixed_dictionaries(
     {"init": st.just([{}]), "analysis": st.sampled_from([[{}], [{"seconds": 45}]])}
     | {

@@ -3,7 +3,16 @@
 import pytest
 
 from stage_runner.contracts.base import Problem
-from tests.workflow.simulation import BROKEN, CORES, COVERAGE, by_stage, finding, simulate, simulate_in_langgraph
+from tests.workflow.simulation import (
+    BROKEN,
+    CORES,
+    COVERAGE,
+    NO_HARNESS,
+    by_stage,
+    finding,
+    simulate,
+    simulate_in_langgraph,
+)
 
 START = ["init", "analysis", "plan", "synthesize", "build", "run", "probe"]
 JUDGE = ["crash-triage", "re-build", "re-run", "crash-analysis"]
@@ -88,10 +97,20 @@ def test_a_harness_bug_is_fixed_after_the_suspects_are_judged():
     assert task.params("fix-harness") == [{"crashes": ["c1"]}]
 
 
-def test_a_crash_at_a_gate_is_triaged_even_when_it_leaves_no_harness():
-    task = simulate(by_stage(build={"ready": []} | CRASH))
-    assert follows(task.stages, JUDGE)
+def test_a_library_with_no_pipeline_is_probed_for_call_sequences():
+    task = simulate(by_stage(build=[NO_HARNESS]))
+    assert task.stages[4:10] == ["build", "probe", *REPLAN, "run"]
     assert task.error is None
+    assert simulate(by_stage(build=NO_HARNESS)).error["message"] == NO_HARNESS.message
+
+
+def test_trying_seeds_counts_toward_the_cpu_budget():
+    def greedy(call):
+        return {"fuzz_cpu_seconds": call.params["fuzz_cpu_seconds"]} if call.stage == "build" else None
+
+    task = simulate(greedy, fuzz_cpu_budget=60)
+    assert task.result["fuzz_cpu_seconds"] == pytest.approx(60)
+    assert sum(params["cpu_seconds"] for params in task.params("run")) < 55
 
 
 def test_the_last_rounds_crashes_are_judged_in_time():

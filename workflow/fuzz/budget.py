@@ -9,6 +9,7 @@ LONGEST_FIRST_ROUND = 60.0
 LONGEST_ROUND = 3600.0
 SHORTEST_ROUND = 2.0
 ROUND_GROWTH = 1.4
+SEED_SHARE = 0.1
 # Stages need a deadline even when the task has none.
 LONGEST_LIBRARY_BUILD = 4 * 3600.0
 LONGEST_STAGE = 1800.0
@@ -78,6 +79,14 @@ def _share(state: FuzzState, left: float) -> float:
         share = left / sum(ROUND_GROWTH**later for later in range(max(1, planned_rounds(state) - done)))
     share = max(share, SHORTEST_ROUND)
     return share if left - share >= SHORTEST_ROUND else left
+
+
+def cpu_for_seeds(state: FuzzState) -> float | None:
+    """What a stage other than `run` may spend on executing inputs. None is unlimited."""
+    if not state.spec.fuzz_cpu_budget:
+        return None
+    unpromised = cpu_left(state) - (state.round.cpu_seconds or 0 if state.round else 0)
+    return max(0, SEED_SHARE * unpromised)
 
 
 def stage_seconds(state: FuzzState, share: float = 1, longest: float = LONGEST_STAGE) -> float:

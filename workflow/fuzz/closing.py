@@ -35,7 +35,7 @@ def _why_nothing_ran(state: FuzzState) -> Problem:
             message=f"The time budget of {state.spec.total_time_budget:g} s ran out before fuzzing could start.",
             remedy="Run again with a longer --time.",
         )
-    return Problem(
+    return state.why_none_ready or Problem(
         code="no_harness",
         message="The library was built, but no working harness could be made for it.",
         remedy="fuzz/PLAN.md lists the functions that were considered, and fuzz/harness_index.json why each harness "

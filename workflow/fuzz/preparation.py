@@ -2,8 +2,8 @@
 
 from stage_runner.contracts.base import Problem
 from stage_runner.contracts.catalog import ANALYSIS, BUILD, INIT, PLAN, PROBE, SYNTHESIZE, NoParams
-from stage_runner.contracts.harnesses import PlanParams
-from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, stage_seconds
+from stage_runner.contracts.harnesses import BuildParams, PlanParams
+from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState, Step
 
 PROBE_SHARE = 0.3
@@ -36,13 +36,16 @@ def synthesize(state: FuzzState) -> None:
 
 
 def build(state: FuzzState) -> None:
-    outcome = state.ask(BUILD, NoParams(), stage_seconds(state))
+    outcome = state.ask(BUILD, BuildParams(fuzz_cpu_seconds=cpu_for_seeds(state)), stage_seconds(state))
+    if outcome.error and outcome.error.code == "no_harness":
+        # A library with no pipeline may still have call sequences, once it has been probed.
+        state.ready, state.why_none_ready = 0, outcome.error
+        return
     _review(state, "build", outcome.error)
     if outcome.output:
         state.untried |= len(outcome.output.ready) > state.ready
         state.ready = len(outcome.output.ready)
-        state.cpu_charged += outcome.output.fuzz_cpu_seconds
-        state.result.fuzz_cpu_seconds += outcome.output.fuzz_cpu_seconds
+        state.spend(outcome.output.fuzz_cpu_seconds)
 
 
 def probe(state: FuzzState) -> None:

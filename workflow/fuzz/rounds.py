@@ -67,8 +67,7 @@ def _count(state: FuzzState, round_: Round, outcome: Outcome[RunOutput], shards:
             result.signals = sorted({*result.signals, signal})
     if output is None:
         return
-    state.cpu_charged += output.cpu_seconds
-    result.fuzz_cpu_seconds += output.cpu_seconds
+    state.spend(output.cpu_seconds)
     result.executions += output.executions
     result.signals = sorted({*result.signals, *output.signals})
     state.note_crashes(output.new_crashes)

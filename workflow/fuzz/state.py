@@ -60,6 +60,7 @@ class FuzzState(Dispatch):
     retired: set[Step] = set()
 
     ready: int = 0  # harnesses
+    why_none_ready: Problem | None = None
     untried: bool = False  # some of them are new since the last round began
     round: Round | None = None
     cpu_charged: float = 0
@@ -76,6 +77,10 @@ class FuzzState(Dispatch):
         if crashes:
             self.crashes.new = sorted({*self.crashes.new, *crashes})
             self.due.add("crash-triage")
+
+    def spend(self, fuzz_cpu_seconds: float) -> None:
+        self.cpu_charged += fuzz_cpu_seconds
+        self.result.fuzz_cpu_seconds += fuzz_cpu_seconds
 
     def warn(self, warning: str) -> None:
         warning = warning[:MAX_WARNING_LENGTH]
