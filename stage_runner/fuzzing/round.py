@@ -13,9 +13,9 @@ from stage_runner.crashes.intake import record_crash
 from stage_runner.documents import load_or_empty, save
 from stage_runner.fuzzing.aside import set_aside
 from stage_runner.fuzzing.fuzzer import Fuzzer, Workplace
+from stage_runner.fuzzing.ledger import LEDGER
 from stage_runner.fuzzing.roster import Entry, Roster
 
-LEDGER = "ledger.json"
 PLATEAU_SECONDS = 30.0
 IDLE_SECONDS = 10.0
 FINALIZE_SECONDS = 3.0

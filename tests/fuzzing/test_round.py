@@ -14,6 +14,7 @@ from stage_runner.contracts.fuzzing import RunLedger, RunOutput
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import load, load_or_empty, save
 from stage_runner.fuzzing import round as fuzzing_round
+from stage_runner.fuzzing.ledger import LEDGER
 from stage_runner.fuzzing.prospects import Prospects
 from stage_runner.seeds.corpus import add_inputs
 from stage_runner.stages.run import rss_limit_mb
@@ -133,7 +134,7 @@ def test_a_running_round_takes_up_new_harnesses_and_inputs_from_other_shards(tas
 def test_spending_survives_a_killed_stage_and_no_fuzzer_does(task):
     task.add("ladder")
     request = request_for(task, cpu_seconds=2.5)
-    ledger = request.with_name(fuzzing_round.LEDGER)
+    ledger = request.with_name(LEDGER)
     with subprocess.Popen([sys.executable, "-m", "stage_runner", request]) as stage:
         wait_until(lambda: load_or_empty(ledger, RunLedger).output.cpu_seconds > 0.8)
         fuzzers = psutil.Process(stage.pid).children(recursive=True)

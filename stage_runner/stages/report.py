@@ -1,0 +1,25 @@
+"""`report`: findings, coverage and run_summary.json."""
+
+from stage_runner.context import StageContext
+from stage_runner.contracts.library import RuntimeFacts
+from stage_runner.contracts.summary import FuzzResult, ReportParams
+from stage_runner.coverage.report import write_reports
+from stage_runner.documents import load, save
+from stage_runner.fuzzing.ledger import unreported_rounds
+
+LEAKS_UNCHECKED = "Memory leaks were not checked: LeakSanitizer needs ptrace, which is not allowed where the task ran."
+
+
+def run(context: StageContext, params: ReportParams) -> FuzzResult:
+    folder, result = context.folder, params.so_far
+    for output in unreported_rounds(folder):
+        result.executions += output.executions
+        result.fuzz_cpu_seconds += output.cpu_seconds
+    if not load(folder.runtime_facts, RuntimeFacts).leak_detection:
+        result.warnings.append(LEAKS_UNCHECKED)
+    # Coverage is the part that can run out of time or memory, and the rest must not be lost with it.
+    save(folder.run_summary, result)
+    if params.measure_coverage:
+        result.coverage = write_reports(context)
+        save(folder.run_summary, result)
+    return result
