@@ -9,7 +9,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.library import CompileUnit, LeftOut
 from stage_runner.toolchain.archives import compile_units, make_unit
 from stage_runner.toolchain.diagnosis import BuildFailure, last_lines
-from stage_runner.toolchain.symbols import Symbols, libraries_defining, read_symbols, unresolved_symbols
+from stage_runner.toolchain.symbols import Symbols, libraries_defining, plain_name, read_symbols, unresolved_symbols
 from stage_runner.toolchain.systems.recipe import Recipe
 
 # A build that names no dialect got its compiler's default of the day.
@@ -136,5 +136,4 @@ class Fitting:
 
 
 def _mentions(source: Path, symbols: set[str]) -> bool:
-    names = {words[-1] for symbol in symbols if (words := re.findall(r"\w+", symbol.partition("(")[0]))}
-    return not names.isdisjoint(re.findall(r"\w+", source.read_text(errors="replace")))
+    return not set(map(plain_name, symbols)).isdisjoint(re.findall(r"\w+", source.read_text(errors="replace")))

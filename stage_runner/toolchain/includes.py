@@ -75,11 +75,15 @@ class Includes:
 def public_include_dirs(includes: Includes, headers: Sequence[Path]) -> list[Path]:
     """The folders that let a program name the public headers as their users do, and compile them."""
     folders = includes.folders_needed(headers)
-    for header in sorted(headers, key=lambda path: len(path.parts)):
-        conventional = next((parent for parent in header.parents if parent.name in ("include", "inc")), None)
-        if conventional:
+    # A folder whose headers are included from outside it already has its name, as in "library/part.h".
+    named = {each.parent for header in headers for each in includes.direct(header) if each.parent != header.parent}
+    for header in headers:
+        if conventional := next((parent for parent in header.parents if parent.name in ("include", "inc")), None):
             folders.append(conventional)
-        elif not any(header.is_relative_to(folder) and _is_built(header) == _is_built(folder) for folder in folders):
+        elif header.parent not in named:
+            folders.append(header.parent)
+    for header in headers:
+        if not any(header.is_relative_to(folder) and _is_built(header) == _is_built(folder) for folder in folders):
             folders.append(header.parent)
     # What the build generated shadows what was shipped; then the nearest folder gives a header its name.
     return sorted(set(folders), key=lambda folder: (not _is_built(folder), -len(folder.parts), folder))

@@ -16,7 +16,7 @@ from stage_runner.toolchain.fitting import Fitting
 from stage_runner.toolchain.flavours import FLAVOUR_FLAGS, LENIENCE
 from stage_runner.toolchain.includes import Includes, public_include_dirs
 from stage_runner.toolchain.llvm import find_llvm
-from stage_runner.toolchain.optional_parts import optional_parts
+from stage_runner.toolchain.optional_parts import optional_parts, uninstalled_interfaces
 from stage_runner.toolchain.recording.flags import search_path
 from stage_runner.toolchain.recording.recorder import Recorder, library_folders
 from stage_runner.toolchain.runtime_facts import CANARY_RUNS, probe_sanitizers
@@ -118,6 +118,7 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
     units = [unit for unit in fitting.units if language_of(unit.source)]
     sources = [Path(unit.source) for unit in units]
     added = [header for header, unit in optional.items() if Path(unit.source) in sources]
+    added += uninstalled_interfaces(fitting, recipe.headers, includes)
     installed = list(dict.fromkeys([*recipe.headers, *added])) if recipe.headers else []
     if only_headers := all(source.parent == TREE / BUILD_FOLDER and is_header(source.stem) for source in sources):
         installed = [header for header in installed if header in set(includes.closure(sources))]

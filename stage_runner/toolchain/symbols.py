@@ -31,6 +31,11 @@ class Symbols:
         return {"__asan_init", "__sanitizer_cov_8bit_counters_init", "__sanitizer_cov_pcs_init"} <= self.needed
 
 
+def plain_name(symbol: str) -> str:
+    """A demangled symbol without its scope and parameters."""
+    return str(["", *re.findall(r"\w+", symbol.partition("(")[0])][-1])
+
+
 def read_symbols(root: Path, files: Sequence[str], *options: str) -> dict[str, Symbols]:
     table: dict[str, Symbols] = defaultdict(Symbols)
     if not files:

@@ -78,7 +78,7 @@ def _library_only_options(project: Path) -> list[str]:
 
 
 def _fill_gaps(log: str, project: Path, tree: Path) -> bool:
-    """Stand empty files in for the tests, documents and resources that a release left out. Says whether there were any."""
+    """Stand empty files in for tests, documents and resources that a release left out. Says whether it did."""
     gaps = [Path(" ".join(name.split())) for name in _ABSENT_FILE.findall(log)]
     gaps += [project / parent / name for parent, name in _ABSENT_SOURCE.findall(log)]
     gaps = [path for path in gaps if not any(is_header(name) or language_of(name) for name in (path, path.stem))]
