@@ -42,9 +42,10 @@ class Constraint(Model):
     """A precondition that was learned from a crash of the caller's own making."""
 
     call: str
-    kind: Literal["avoid", "not_after", "not_null", "exclude", "small", "default"]
+    # After a call that `freezes`, its objects are only read. `small` is 0 to 64, and `default` one usual value.
+    kind: Literal["avoid", "not_after", "freezes", "not_null", "exclude", "small", "default"]
     argument: str = ""
-    value: int | None = None  # for `exclude`
+    value: int | None = None  # for `exclude`; none for a real number, where it means NaN
     other: str = ""  # for `not_after`: the call that must not have been made on the same object
     evidence: str = ""
 

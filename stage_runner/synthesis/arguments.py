@@ -187,7 +187,8 @@ class ArgumentWriter:
             opened = {
                 "stream_in": f'fuzz_stream({content}, "r+")',
                 "stream_out": f'fuzz_stream({content}, "w")',
-                "descriptor": f"fuzz_descriptor({content})",
+                "descriptor_in": f"fuzz_descriptor({content})",
+                "descriptor_out": f"fuzz_descriptor({content})",
             }.get(argument.role, f"fuzz_path({content})")
             self.lines.append(f"{declare(ctype, name)} = {opened};")
             return name

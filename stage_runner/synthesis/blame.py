@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
@@ -14,7 +15,8 @@ from stage_runner.synthesis.traces import CallTrace, Slot, Value
 OFFERED = ("enum", "truth", "flags", "capacity")
 DATA = ("data", "word")
 MAX_EXCLUDED = 3
-MAX_ORDER_RULES = 4
+MAX_ORDER_RULES = 3
+MAX_VICTIMS = 1
 # A call that reaches this share of the library is worth a finer rule than avoiding it.
 VALUABLE = 0.08
 
@@ -66,6 +68,8 @@ def _narrow(knowledge: Knowledge, need: Need, reason: str) -> Constraint:
     excluded = len(known.on(need.call.key, "exclude", need.field.name))
     if value is None or role == "present":
         constraint.kind = "not_null"
+    elif value != value and not excluded:
+        constraint.kind = "exclude"
     elif role == "enum" and isinstance(value, int) and excluded < 2 * MAX_EXCLUDED:
         constraint.kind, constraint.value = "exclude", value
     elif known.on(need.call.key, "small", need.field.name) or role in ("capacity", "answer", "truth"):
@@ -134,39 +138,53 @@ def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTra
 
 
 def _blame_the_calls(knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call]) -> Verdict:
+    """The narrowest rule first. A call that keeps turning up in such rules gets a wider one."""
     essential = {each.call for harness in plan.harnesses for each in harness.calls if each.default}
-
-    def suspicion(position: int) -> tuple[bool, ...]:
-        call, effects = calls[position], knowledge.effects_of(calls[position])
-        return (
-            call.key not in essential and (bool(call.objects) or len(calls) == 1 or call.has_role("unsized")),
-            call.has_role("unsized"),
-            any(use.pinned for use in effects.uses.values()),
-            call.has_role("callback") and not call.is_fed,
-            len(call.objects) > 1 and effects.changes and not _is_valuable(knowledge, call),
-            effects.changes and not _is_valuable(knowledge, call),
-        )
-
-    position = max(reversed(range(len(calls))), key=suspicion)
-    suspect = calls[position]
-    earlier = [call for call in calls[:position] if call.objects and knowledge.effects_of(call).changes]
-    rules = knowledge.constraints.on(suspect.key, "not_after")
-    fresh = [call for call in earlier if all(rule.other != call.key for rule in rules)]
-    worth_keeping = suspect.key in essential or _is_valuable(knowledge, suspect) or suspect in earlier
-    if fresh and worth_keeping and (len(rules) < MAX_ORDER_RULES or suspect.key in essential):
-        other = suspect if suspect in fresh else fresh[-1]
-        reason = (
-            f"It needs {suspect.function.name} to follow {other.function.name} on one object, which no pipeline does."
-        )
-        return Verdict(reason, Constraint(call=suspect.key, kind="not_after", other=other.key, evidence=reason))
     names = ", ".join(dict.fromkeys(call.function.name for call in calls))
-    reason = f"It follows from the calls themselves ({names}), whatever their data, so {suspect.function.name} needs something of its caller."
-    if suspect.key in essential:
-        makers = [call for call in calls if call.key not in essential]
-        if not makers:
-            return Verdict("Only calls that pipelines make are involved, though not in a pipeline's order.")
-        suspect = makers[-1]
-    return Verdict(reason, Constraint(call=suspect.key, kind="avoid", evidence=reason))
+    reason = f"It follows from the calls themselves ({names}), whatever their data."
+
+    def rule(call: Call, kind: Literal["avoid", "freezes", "not_after"], other: str = "") -> Verdict | None:
+        if any(known.other == other for known in knowledge.constraints.on(call.key, kind)):
+            return None
+        if call.key in essential and kind != "not_after":
+            return None
+        return Verdict(reason, Constraint(call=call.key, kind=kind, other=other, evidence=reason))
+
+    *before, last = calls
+    orders = [each for each in knowledge.constraints.all if each.kind == "not_after"]
+    disturbers = sorted(
+        (call for call in reversed(before) if _disturbs(knowledge, call)),
+        key=lambda call: (call.key in essential, -sum(each.other == call.key for each in orders)),
+    )
+    options = [
+        rule(call, "avoid") for call in reversed(calls) if call.has_role("unsized") and call.key not in essential
+    ][:1]
+    for first in disturbers[:1] if last.objects else ():
+        spoils_others = sum(each.other == first.key != each.call for each in orders) >= MAX_VICTIMS
+        is_fragile = sum(each.call == last.key for each in orders) >= MAX_ORDER_RULES
+        is_cheap = not _is_valuable(knowledge, first) and _is_valuable(knowledge, last) and last.key in essential
+        aliases = any(use.pinned for use in knowledge.effects_of(first).uses.values())
+        if (spoils_others or aliases) and knowledge.effects_of(last).changes and not is_cheap:
+            options.append(rule(first, "freezes"))
+        if is_cheap or (spoils_others and not _is_valuable(knowledge, first)):
+            options.append(rule(first, "avoid"))
+        if is_fragile:
+            options.append(rule(last, "avoid"))
+        if not {first.key, last.key} <= essential or first is last or _is_out_of_order(plan, first, last):
+            options.append(rule(last, "not_after", first.key))
+    options += [rule(call, "avoid") for call in sorted(reversed(calls), key=lambda call: not call.objects)]
+    unexplained = Verdict("Only calls that pipelines make are involved, though not as one pipeline makes them.")
+    return next(filter(None, options), unexplained)
+
+
+def _disturbs(knowledge: Knowledge, call: Call) -> bool:
+    effects = knowledge.effects_of(call)
+    return effects.changes or any(made.shares for made in effects.made.values())
+
+
+def _is_out_of_order(plan: ExecutionPlan, first: Call, last: Call) -> bool:
+    scripts = ([each.call for each in harness.calls if each.default] for harness in plan.harnesses)
+    return not any(first.key in script and last.key in script[script.index(first.key) :] for script in scripts)
 
 
 def _is_valuable(knowledge: Knowledge, call: Call) -> bool:

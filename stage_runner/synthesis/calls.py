@@ -11,7 +11,7 @@ from stage_runner.contracts.ownership import RESULT
 from stage_runner.knowledge.call_sites import BY_ROLE
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import purpose_of
-from stage_runner.synthesis.objects import ObjectType, ObjectTypes
+from stage_runner.synthesis.objects import ITERATOR, ObjectType, ObjectTypes
 from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assign_roles, is_bytes
 
 STREAM_FIELDS = {"next_in", "avail_in", "next_out", "avail_out"}
@@ -136,6 +136,8 @@ class Catalog:
         call.result_type = result_type and result_type.variant_for(function)
         if function.opens_files and call.has_role("word", "text", "cpp_word") and not call.has_role(*FILE_ROLES):
             return "it may open a file that a string names"
+        if result_type and result_type.key == ITERATOR and not call.objects:
+            return "its iterator belongs to an object that it is not given"
         is_setter = function.result.kind == "void" or call.has_role("callback") or call.name in words.SETS
         if is_setter and not (call.objects or call.makes or call.is_fed or call.has_role("buffer", "scalar_out")):
             return "it sets global state"

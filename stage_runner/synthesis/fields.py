@@ -98,6 +98,7 @@ class Fields:
         ctype = variable.type
         if ctype.kind == "float":
             limited = self.constraints.on(self.call, "small", name) or self.constraints.on(self.call, "default", name)
+            self.guards += [f"{place} == {place}"] if self.constraints.on(self.call, "exclude", name) else []
             return self.add(name, "real", "fuzz_real", SMALL if limited else 0).draw
         examples = [value for value in variable.examples if isinstance(value, int)]
         members = self.api.enums.get(ctype.name) if ctype.kind == "enum" else None

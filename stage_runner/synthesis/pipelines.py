@@ -53,7 +53,7 @@ def plan_pipelines(candidates: list[Candidate], knowledge: Knowledge) -> list[Pl
         fresh = (best.reach & ~covered).bit_count() / whole
         if not planned or fresh >= WORTHWHILE:
             planned.append(_pipeline(best, alike, knowledge, best.score * _novelty(best.reach, covered)))
-            covered |= union_of([each.entry for each in alike]) | best.reach
+            covered |= union_of([knowledge.catalog.calls[each.call] for each in planned[-1].calls])
     return planned
 
 
@@ -125,7 +125,7 @@ def _judgements(entry: Call) -> list[tuple[float, bool, str]]:
             entry.name in words.ENCODES and entry.name not in words.DECODES,
             "it encodes, so most input is alike to it",
         ),
-        (0.6, entry.has_role("path_in", "descriptor"), "input must go through a file"),
+        (0.6, entry.has_role("path_in", "descriptor_in"), "input must go through a file"),
         (0.8, entry.has_role("stream_in", "cpp_stream_in"), "input must go through a stream"),
         (0.9, entry.has_role("callback"), "it needs callbacks"),
         (0.85, entry.has_role("text"), "input ends at its first zero byte"),
@@ -159,7 +159,13 @@ def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, wei
         call for call in calls if _is_option(call, configured) and not knowledge.catalog.types.destroys(call.function)
     ]
     uses = [call for call in calls if _is_use(call, results)]
-    uses.sort(key=lambda call: (call.has_role("stream_out", "path_out", "callback", "buffer"), -call.reach.bit_count()))
+    uses.sort(
+        key=lambda call: (
+            call.name not in words.WRITES,
+            call.has_role("stream_out", "path_out", "descriptor_out", "callback"),
+            -call.reach.bit_count(),
+        )
+    )
     steps = [
         *((alternatives[:MAX_ALTERNATIVES], True) for alternatives in early),
         (sorted(options, key=lambda call: -call.reach.bit_count())[:MAX_OPTIONS], False),

@@ -13,11 +13,11 @@ Role = Literal[
     "data", "key", "text", "word", "words", "length", "end",
     "buffer", "memory_out", "scalar_out", "unsized",
     "number", "constant", "callback", "struct", "struct_out",
-    "stream_in", "stream_out", "path_in", "path_out", "descriptor",
+    "stream_in", "stream_out", "path_in", "path_out", "descriptor_in", "descriptor_out",
     "cpp_text", "cpp_word", "cpp_stream_in", "cpp_stream_out",
 ]  # fmt: skip
 # These carry the payload into the library.
-FEEDS: set[Role] = {"data", "text", "stream_in", "path_in", "descriptor", "cpp_text", "cpp_stream_in"}
+FEEDS: set[Role] = {"data", "text", "stream_in", "path_in", "descriptor_in", "cpp_text", "cpp_stream_in"}
 CPP_BYTES = ("std::basic_string<char>", "std::basic_string_view<char>", "std::vector<unsigned char>")
 
 
@@ -137,7 +137,7 @@ class _Assigner:
         if param.type.kind != "int":
             self._set(position, "number", "its type")
         elif param.name in words.DESCRIPTOR or (self.name.endswith("fd") and first_number):
-            self._set(position, "descriptor", "its name")
+            self._set(position, "descriptor_out" if self.writes else "descriptor_in", "its name")
         elif param.name.lower() in ("ver", "version") and (macro := version_constant(self.api, param.type, self.name)):
             self._set(position, "constant", "a version", constant=macro)
         else:

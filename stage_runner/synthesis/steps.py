@@ -87,6 +87,8 @@ class _StepWriter:
         before = len(self.step.statements)
         self._write_uses()
         self._write_outputs()
+        if constraints.on(call.key, "freezes"):
+            self._note(f"fuzz_freeze({'result != NULL' if call.result_type else 0});")
         self._write_call(before)
 
     def _add(self, *lines: str) -> None:
@@ -113,7 +115,7 @@ class _StepWriter:
         wanted = {
             "CHANGE": self.effects.changes and not constant,
             "WHOLE": use.whole,
-            "PART": use.part,
+            "PART": use.part or (not self.probing and self._is_child_of_its_like(pick)),
             "APART": self.links and pick is not self.arguments.picks[-1] and argument.position not in self.parents,
             "PARENT": argument.position in self.parents and not self.probing,
             "NULLABLE": pick.field.nullable and not self.probing,
@@ -124,6 +126,15 @@ class _StepWriter:
         spelling = kind.pointer if argument.role == "object_address" else spelling
         spelling = f"const {spelling}" if ctype.reference and constant else spelling
         self._add(f"{declare(spelling, pick.variable)} = ({spelling}){pick.field.draw};")
+
+    def _is_child_of_its_like(self, pick: Pick) -> bool:
+        """A copy also comes from an object of its own type, but is no child of it."""
+        before = self.call.objects[self.call.objects.index(pick.argument) - 1]
+        return (
+            before is not pick.argument
+            and before.position in self.parents
+            and before.object_type is pick.argument.object_type
+        )
 
     def _precondition(self) -> str:
         nullable = {pick.argument.position for pick in self.arguments.picks if pick.field.nullable and not self.probing}

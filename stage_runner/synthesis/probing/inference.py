@@ -8,7 +8,7 @@ from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call, Catalog
 from stage_runner.synthesis.priors import expected_effects, is_mutable, is_view
 from stage_runner.synthesis.probing.experiments import Experiment
-from stage_runner.synthesis.steps import has_outcome
+from stage_runner.synthesis.steps import EVERY_OUTCOME, has_outcome
 
 MAX_EXCLUSIONS = 24
 
@@ -128,6 +128,8 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
             pinned=any(position in each.pinned for each in good) and not _destroyed_with_parent(call),
             spent=any(_freed_borrowed(each, position) or (each.spends and position in each.recipes) for each in good),
         )
+        # A function that takes an object even when it fails is sure to take it when it succeeds.
+        use.gone_when = EVERY_OUTCOME if "negative" in use.gone_when else use.gone_when
         use.whole = bool(use.gone_when)
         use.pinned &= not use.gone_when
         effects.uses |= {position: use} if use != ObjectUse() else {}

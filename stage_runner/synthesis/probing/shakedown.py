@@ -67,6 +67,7 @@ class Shakedown:
         if trace.ending == "clean":
             return False
         earlier: set[str] = set()
+        frozen = {rule.call for rule in self.learned if rule.kind == "freezes"}
         for traced in trace.calls:
             call = self.knowledge.catalog.by_id[traced.id]
             values = {
@@ -79,6 +80,8 @@ class Shakedown:
                     or (rule.argument in values and _breaks(rule, *values[rule.argument]))
                 ):
                     return False
+            if frozen & earlier and self.knowledge.effects_of(call).changes:
+                return False
             earlier.add(call.key)
         return True
 
@@ -157,7 +160,7 @@ def _breaks(rule: Constraint, field: Field, value: Value) -> bool:
     if rule.kind == "not_null":
         return value is None or (field.role == "present" and not value)
     if rule.kind == "exclude":
-        return value == rule.value
+        return value == rule.value or value != value
     if not isinstance(value, int | float) or value == field.default:
         return False
     return rule.kind == "default" or not 0 <= value <= SMALL

@@ -11,6 +11,7 @@ from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import SMALL
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.objects import ObjectType
+from stage_runner.synthesis.priors import may_change
 from stage_runner.synthesis.probing.experiments import Experiment, Recipe, perform
 from stage_runner.synthesis.probing.inference import Property, infer_effects, is_productive, ownership_property
 from stage_runner.synthesis.probing.observer import Observer, Run
@@ -21,6 +22,8 @@ from stage_runner.synthesis.words import shared_words, words_of
 # For each pass, how many new owned and borrowed objects of one type go on to the next.
 QUOTAS = [(12, 2), (6, 4), (3, 3), (2, 2), (1, 1)]
 MAX_VARIANTS = 12
+MAX_SPARE = 60
+CALLS_AT_ONCE = 25
 MAX_PARTNERS = 3
 MAX_RECIPE_CALLS = 8
 DISCRIMINATES = words.Vocabulary("type typeof kind")
@@ -40,16 +43,38 @@ class Survey:
 
     def run(self, deadline: float) -> None:
         fresh: list[Recipe] = []
+        spare: dict[tuple[str, ObjectType], Recipe] = {}
         for number_of_pass, quota in enumerate([*QUOTAS, (0, 0)]):
-            done = []
-            for call in self.calls:
-                if bool(call.objects) == bool(number_of_pass) and time.monotonic() < deadline:
-                    planned = list(self._plan(call, fresh))
-                    self.experiments[call] += planned
-                    done += planned
-            perform(done, self.observer)
-            fresh = self._select([recipe for each in done for recipe in _recipes_from(each)], quota)
+            due = [call for call in self.calls if bool(call.objects) == bool(number_of_pass)]
+            # A variadic function can have dozens of known calls, which one pass tells enough of.
+            done = self._perform(
+                [call for call in due if number_of_pass < 2 or not call.function.variadic], fresh, deadline
+            )
+            made = [recipe for each in done for recipe in _recipes_from(each)]
+            spare |= {(recipe.origin.function.symbol, recipe.kind): recipe for recipe in reversed(made)}
+            fresh = self._select(made, quota)
             self.recipes += fresh
+        # A call that has done nothing yet may want an object that was passed over.
+        fresh = [recipe for recipe in spare.values() if recipe not in self.recipes][:MAX_SPARE]
+        self.recipes += fresh
+        self._perform([call for call in self.calls if call.objects and self._is_idle(call)], fresh, deadline)
+
+    def _perform(self, calls: list[Call], fresh: list[Recipe], deadline: float) -> list[Experiment]:
+        done = []
+        for start in range(0, len(calls), CALLS_AT_ONCE):
+            planned = [each for call in calls[start : start + CALLS_AT_ONCE] for each in self._plan(call, fresh)]
+            if time.monotonic() > deadline:
+                break
+            perform(planned, self.observer)
+            for each in planned:
+                self.experiments[each.call].append(each)
+            done += planned
+        return done
+
+    def _is_idle(self, call: Call) -> bool:
+        clean = [each for each in self.experiments[call] if each.ending == "clean"]
+        should_act = not call.trailing and (bool(call.makes) or (len(call.objects) > 1 and may_change(call)))
+        return not clean or (should_act and not any(map(is_productive, clean)))
 
     def conclude(self, essential: set[str]) -> Ownership:
         """An essential call stays in use whatever happened: its crashes may be the library's, and triage decides."""

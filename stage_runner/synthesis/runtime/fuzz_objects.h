@@ -122,7 +122,9 @@ FUZZ_HELPER void fuzz_borrow(const void *object, int type, const void *from, int
   if (slot->parent < 0) return;
   slot->owner = fuzz_slots.all[slot->parent].owner;
   slot->family = fuzz_slots.all[slot->parent].family;
-  slot->constant |= fuzz_slots.all[slot->parent].constant;
+  /* What a cursor hands out may really be part of the object that it points into. */
+  int source = fuzz_slots.all[slot->owner].parent;
+  slot->constant |= fuzz_slots.all[slot->parent].constant || (source >= 0 && fuzz_slots.all[fuzz_slots.all[source].owner].pinned);
 }
 
 /* The call's arguments, and `result` if it was just kept, may now point to each other. */
@@ -171,6 +173,14 @@ FUZZ_HELPER void fuzz_pin_slot(int index) {
 /* Another object points into it: from now on it is only read, and it is destroyed last. */
 FUZZ_HELPER void fuzz_pin(const void *object) {
   if (fuzz_slot_of(object) >= 0) fuzz_pin_slot(fuzz_slot_of(object));
+}
+
+/* The call leaves its objects, and what it made, fit only to be read. */
+FUZZ_HELPER void fuzz_freeze(int made) {
+  for (int index = 0; index < fuzz_slots.count; index++)
+    for (int i = 0; i < fuzz_slots.picked_count; i++)
+      if (fuzz_slots.all[index].owner == fuzz_slots.all[fuzz_slots.picked[i].slot].owner) fuzz_slots.all[index].constant = 1;
+  if (made) fuzz_slots.all[fuzz_slots.count - 1].constant = 1;
 }
 
 FUZZ_HELPER void fuzz_hold_object(const void *object) {

@@ -61,9 +61,9 @@ static void observe_print(const char *format, va_list arguments) {
 
 /* A report would take longer than the run. */
 FUZZ_ENTRY void __asan_on_error(void) { observe_die("crash"); }
-FUZZ_HELPER void on_alarm(int number) { observe_die("timeout"); }
+FUZZ_HELPER void observe_alarm(int number) { observe_die("timeout"); }
 
-FUZZ_HELPER void on_malloc(const volatile void *pointer, size_t size) {
+FUZZ_HELPER void observe_malloc(const volatile void *pointer, size_t size) {
   if (!heap.watching) return;
   if (size > MAX_ALLOCATION) observe_die("crash");
   heap.balance++;
@@ -71,7 +71,7 @@ FUZZ_HELPER void on_malloc(const volatile void *pointer, size_t size) {
   if (heap.inspect_from != HEAP_UNINSPECTED && heap.count < MAX_BLOCKS) heap.blocks[heap.count++] = fresh;
 }
 
-FUZZ_HELPER void on_free(const volatile void *pointer) {
+FUZZ_HELPER void observe_free(const volatile void *pointer) {
   heap.balance -= heap.watching;
   for (int i = heap.count; heap.watching && i-- > 0;)
     if (heap.blocks[i].start == (uintptr_t)pointer) {
@@ -209,9 +209,9 @@ int main(void) {
   shared = (struct shared_state *)mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   uint32_t *batch = (uint32_t *)mmap(NULL, MAX_BATCH, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   fuzz.tracing = FUZZ_TRACE_CALLS;
-  signal(SIGPROF, on_alarm);
-  signal(SIGALRM, on_alarm);
-  __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
+  signal(SIGPROF, observe_alarm);
+  signal(SIGALRM, observe_alarm);
+  __sanitizer_install_malloc_and_free_hooks(observe_malloc, observe_free);
   for (uint32_t size[2]; transfer(requests, size, sizeof size, 1) && transfer(requests, batch, size[1], 1);) {
     shared->input = shared->next_offset = 0;
     shared->length = 0;
