@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-cluster lint
 
 setup:
 	@scripts/setup
@@ -11,6 +11,11 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -n auto
+
+# Against the cluster in KUBECONFIG. docs/deploying.md says what it needs.
+test-cluster: setup
+	scripts/load-test-images
+	$(BIN)/pytest tests/cluster
 
 lint: setup
 	$(BIN)/ruff check

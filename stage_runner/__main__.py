@@ -14,6 +14,8 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.stage import StageRequest, StageResult
 from stage_runner.documents import load, save
 
+OOM_COUNTERS = Path("/sys/fs/cgroup/memory/memory.oom_control")
+
 
 def run_stage(request_path: Path) -> StageResult:
     started_at = time.time()
@@ -25,11 +27,21 @@ def run_stage(request_path: Path) -> StageResult:
     try:
         result.output = module.run(context, params).model_dump(mode="json")
     except ProblemError as failure:
+        if _killed_for_memory():
+            # With no result, the executor reports the true cause and the stage gets another try with more memory.
+            raise SystemExit(f"Out of memory, after which: {failure}") from None
         result.error = failure.problem
     result.wall_seconds = time.time() - started_at
     result.cpu_seconds = sum(os.times()[:4])
     save(request_path.with_name("result.json"), result)
     return result
+
+
+def _killed_for_memory() -> bool:
+    """In a pod under cgroup v1 the kernel kills only the largest process, so a stage sees a mere failed build."""
+    if "HARROW_IN_POD" not in os.environ or not OOM_COUNTERS.exists():
+        return False
+    return "oom_kill 0" not in OOM_COUNTERS.read_text().splitlines()
 
 
 if __name__ == "__main__":

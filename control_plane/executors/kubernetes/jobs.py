@@ -88,7 +88,7 @@ def stage_job(launch: Launch, settings: KubernetesSettings, output_dir: Path, gr
         *(mount(path, read_only=True) for path in guarded),
         mount(folder.stage(request), read_only=False),
     ]
-    container["env"] = [{"name": "HOME", "value": "/tmp"}] + [
+    container["env"] = [{"name": "HOME", "value": "/tmp"}, {"name": "HARROW_IN_POD", "value": "1"}] + [
         {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": secret_key(name, variable)}}}
         for variable in (launch.secrets if secret else ())
     ]
