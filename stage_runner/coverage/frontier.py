@@ -22,7 +22,7 @@ from stage_runner.coverage.measurement import Measurement
 from stage_runner.documents import load_or_empty, save
 from stage_runner.seeds.corpus import input_names
 
-MOST_BLOCKED = 2000
+MOST_BLOCKED = 3000
 NEAREST_INPUTS = 3
 LONGEST_CONDITION = 200
 

@@ -38,6 +38,9 @@ class Gaps:
         self.named: dict[str, list[int]] = defaultdict(list)
         for function in self.functions:
             self.named[short_name(index.names[function])].append(function)
+        numbers = np.arange(len(index.functions) + 1)
+        self._first_branch: list[int] = np.searchsorted(index.branches["function"], numbers).tolist()
+        self._first_region: list[int] = np.searchsorted(index.regions["function"], numbers).tolist()
         self._lines = cache(self._read_lines)
         self._callees = cache(self._find_callees)
 
@@ -55,8 +58,11 @@ class Gaps:
         line = int(entry["site"][0])
         return self.text(int(self.index.functions["file"][entry["function"]]), (line, 1, line + lines, 1))
 
+    def function_of(self, branch: int) -> int:
+        return int(self.index.branches["function"][branch])
+
     def branches_of(self, function: int) -> range:
-        return range(*np.searchsorted(self.index.branches["function"], [function, function + 1]))
+        return range(self._first_branch[function], self._first_branch[function + 1])
 
     def blocked_sides(self, function: int) -> dict[int, int]:
         """The sides never taken of branches that were reached, each with the number of uncovered sides behind it."""
@@ -106,7 +112,7 @@ class Gaps:
 
     def _dead_stretches(self, function: int) -> Iterator[tuple[Span, int]]:
         """Runs of regions that never ran, each with the encoded count of its first."""
-        first, last = np.searchsorted(self.index.regions["function"], [function, function + 1])
+        first, last = self._first_region[function : function + 2]
         table = self.index.regions[first:last]
         spans = [Span(*span) for span in table["span"].tolist()]
         regions = zip(spans, table["runs"].tolist(), self.ran[first:last].tolist(), strict=True)

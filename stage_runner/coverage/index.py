@@ -92,6 +92,17 @@ class BranchIndex:
         terms = np.arange(lengths.sum()) + np.repeat(starts[counters] - (lengths.cumsum() - lengths), lengths)
         return np.asarray(np.bincount(rows[terms], factors[terms] * np.repeat(values, lengths), self.sides) != 0)
 
+    def detector_of(self, sides: Flags) -> Numbers:
+        """A weight for each counter, whose product with an input's counters is zero unless it took one of the sides.
+
+        It is a random combination of their sums, modulo 2**64, and far cheaper than evaluating each.
+        """
+        terms = self.side_terms[sides[self.side_terms["row"]]]
+        mix = np.random.default_rng(0).integers(2**63, size=self.sides)
+        weights = np.zeros(self.counters, np.int64)
+        np.add.at(weights, terms["counter"], mix[terms["row"]] * terms["factor"])
+        return weights
+
     def sides_of(self, counts: Numbers) -> Flags:
         """From the value of every counter."""
         return _evaluate(self.side_terms, counts, self.sides)

@@ -14,7 +14,7 @@ import numpy as np
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
-from stage_runner.coverage.index import BranchIndex, Flags, Numbers, Table
+from stage_runner.coverage.index import BranchIndex, Numbers, Table
 from stage_runner.toolchain.linking import link_harness, split_words
 from stage_runner.toolchain.llvm import find_llvm
 from stage_runner.toolchain.process import run_bounded
@@ -42,8 +42,7 @@ class Execution:
     status: Status
     microseconds: int
     counters: Numbers
-    values: Numbers
-    sides: Flags
+    values: Table
 
 
 @dataclass
@@ -119,15 +118,15 @@ def _executions(words: Table, index: BranchIndex) -> Iterator[Execution]:
     if not len(words) or (at := 1 + int(words[0]) * _LAYOUT.itemsize // 4) > len(words):
         return
     numbering = _numbering(words[1:at].view(_LAYOUT), index)
+    statuses = list(Status)
     while at + 3 <= len(words):
         status, microseconds, pairs = words[at : at + 3].tolist()
         start, at = at + 3, at + 3 + 2 * pairs
         if at > len(words):
             return
-        counters = numbering[words[start:at:2]]
+        counters = numbering.take(words[start:at:2])
         in_library = counters >= 0
-        counters, values = counters[in_library], words[start + 1 : at : 2][in_library].astype(np.int64)
-        yield Execution(Status(status), microseconds, counters, values, index.sides_taken(counters, values))
+        yield Execution(statuses[status], microseconds, counters[in_library], words[start + 1 : at : 2][in_library])
 
 
 def _numbering(layout: Table, index: BranchIndex) -> Numbers:

@@ -56,7 +56,7 @@ class InputStore:
             return
         counts = np.zeros(index.counters, np.int64)
         for run in runs:
-            np.add.at(counts, run.counters, run.values)
+            np.add.at(counts, run.counters, run.values.astype(np.int64))
         summary = {"names": np.array(names), "statuses": np.array([run.status for run in runs], np.uint8)}
         save_arrays(
             self.directory / f"{hashlib.sha256(summary['names'].tobytes()).hexdigest()[:16]}.npz",
@@ -64,7 +64,7 @@ class InputStore:
             counts=counts,
             sizes=np.array(sizes, np.uint32),
             microseconds=np.array([run.microseconds for run in runs], np.uint32),
-            sides=np.array([np.packbits(run.sides) for run in runs]),
+            sides=np.array([np.packbits(index.sides_taken(run.counters, run.values)) for run in runs]),
         )
         self._include(**summary, counts=counts)
 

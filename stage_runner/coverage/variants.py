@@ -4,11 +4,12 @@ import codecs
 import re
 from collections.abc import Iterator
 from random import Random
+from typing import NamedTuple
 
 ENCODING_HINT = re.compile(
     rb"(?i)utf.?(16|32)|ucs.?[24]|\bbom\b|byte.?order|0xfe\b|0xfeff|0xfffe|latin|8859|big.?endian"
 )
-PLACES = 6
+MOST_PLACES = 32
 
 _ENCODINGS = [
     (codecs.BOM_UTF8, "utf-8"),
@@ -21,19 +22,34 @@ _ENCODINGS = [
 _WIDE_CHARACTERS = "é€\U0001f600"
 
 
-def patched(payload: bytes, word: bytes, alternatives: list[bytes], random: Random) -> Iterator[bytes]:
-    """The likeliest first: the word in place of one that the code next to its condition looks for."""
+class Patch(NamedTuple):
+    data: bytes
+    cursor: int | None  # just after what was put in
+
+
+def likely_patches(payload: bytes, word: bytes, alternatives: list[bytes], cursor: int | None) -> Iterator[Patch]:
+    """The word where the last patch ended, in place of one that code nearby looks for, and at either end."""
+    if cursor is not None:
+        for at in range(cursor, max(cursor - 2, -1), -1):
+            yield _put(payload, word, at, len(word))
+            yield _put(payload, word, at, 0)
+    yield _put(payload, word, 0, len(word))
+    # A small input tends to reach a condition with its last bytes.
+    for at in range(len(payload), max(len(payload) - 2, -1), -1):
+        yield _put(payload, word, at, len(word))
     for other in alternatives:
         if (len(other) == 1) == (len(word) == 1):
             for at in {payload.find(other), payload.rfind(other)} - {-1}:
-                yield payload[:at] + word + payload[at + len(other) :]
-    yield word + payload[len(word) :]
-    yield payload + word
-    # A small input tends to reach a condition with its last bytes.
-    ends = range(max(len(payload) - PLACES // 2, 0), len(payload))
-    for at in dict.fromkeys([*reversed(ends), *random.sample(range(len(payload)), min(len(payload), PLACES))]):
-        yield payload[:at] + word + payload[at + len(word) :]
-        yield payload[:at] + word + payload[at:]
+                yield _put(payload, word, at, len(other))
+
+
+def patches_anywhere(payload: bytes, word: bytes, random: Random) -> Iterator[Patch]:
+    for at in random.sample(range(len(payload)), min(len(payload), MOST_PLACES)):
+        yield _put(payload, word, at, random.choice([0, len(word), len(word)]))
+
+
+def _put(payload: bytes, word: bytes, at: int, replaced: int) -> Patch:
+    return Patch(payload[:at] + word + payload[at + replaced :], at + len(word))
 
 
 def reencoded(payload: bytes, random: Random) -> Iterator[bytes]:

@@ -14,10 +14,14 @@ LONGEST_WORD = 64  # libFuzzer ignores longer ones
 # It draws words uniformly, so each useless one makes the useful ones rarer.
 MOST_WORDS_FROM_CODE = 160
 MOST_WORDS_OF_A_SYMBOL = 48
+LARGEST_SWITCH = 100  # a larger one is a table of data
 
 _ENTRY = re.compile(rb'^[ \t]*(?:[\w@.-]+[ \t]*=[ \t]*)?"(.+)"[ \t\r]*$', re.MULTILINE)
 _TEXT = re.compile(rb"[\t\n\r -~]+")
-_NOT_A_WORD = re.compile(rb"%[-#0-9.*l]*[dsuxXcfgizp]|\.(c|cc|cpp|h|hpp)$|\w\w [\w(]|\w->\w|^N?\d+[A-Za-z_]\w{3,}$")
+# Format strings, file names, sentences, the conditions of assertions, and the names of C++ types.
+_NOT_A_WORD = re.compile(
+    rb"%[-#0-9.*l]*[dsuxXcfgizp]|\.(c|cc|cpp|h|hpp)$|\w\w [\w(]|\w->\w|\S [-+<>=!&|]+ \S|^!\w|^N?\d+[A-Za-z_]\w{3,}$"
+)
 
 
 def parse_dictionary(text: bytes) -> list[bytes]:
@@ -76,7 +80,7 @@ def integer_forms(value: int) -> list[bytes]:
 def _words_in(symbol: Symbol) -> Iterator[bytes]:
     if cases := symbol.switch_cases:
         # Narrow values are found by chance, and those near the top of a width are negative status codes.
-        for value in cases:
+        for value in cases if len(cases) <= LARGEST_SWITCH else []:
             if value > 0xFF and (value | 0xFF) + 1 not in (1 << 16, 1 << 32, 1 << 64):
                 yield from integer_forms(value)
         return

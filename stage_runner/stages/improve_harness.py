@@ -5,29 +5,31 @@ from stage_runner.contracts.coverage import CoverageHistory, Frontier, Improveme
 from stage_runner.coverage.deciding import harnesses_are_the_limit
 from stage_runner.coverage.improving import Improver
 from stage_runner.coverage.measurement import Measurement
+from stage_runner.coverage.trials import Trials
 from stage_runner.documents import load, load_or_empty, save
 
 
 def run(context: StageContext, params: ImproveParams) -> ImproveOutput:
     folder = context.folder
-    measurement = Measurement.for_stage(context)
+    trials = Trials(Measurement.for_stage(context), params.cpu_seconds)
+    before = trials.index.branches_covered(trials.taken)
     frontier = load(folder.frontier, Frontier)
     history = load_or_empty(folder.coverage_history, CoverageHistory)
     history.improvements = [earlier for earlier in history.improvements if earlier.attempt < context.request.attempt]
 
-    improver = Improver(measurement, frontier, history, params.cpu_seconds)
+    improver = Improver(trials, frontier, history)
     improver.add_written_seeds()
     improver.add_reencoded_seeds()
     words = improver.aim_at_blocked_branches()
 
-    before, after = (measurement.index.branches_covered(taken) for taken in (improver.gaps.taken, improver.taken))
+    after = trials.index.branches_covered(trials.taken)
     history.improvements.append(
         Improvement(
             attempt=context.request.attempt,
             branches_before=before,
             branches_after=after,
-            candidates=improver.executions,
-            seeds=dict(+improver.seeds),
+            candidates=trials.executions,
+            seeds=dict(+trials.seeds),
             words=words,
         )
     )
@@ -35,6 +37,6 @@ def run(context: StageContext, params: ImproveParams) -> ImproveOutput:
     return ImproveOutput(
         next="plan" if after == before and harnesses_are_the_limit(frontier) else "run",
         branches_gained=after - before,
-        executions=improver.executions,
-        fuzz_cpu_seconds=improver.cpu_seconds,
+        executions=trials.executions,
+        fuzz_cpu_seconds=trials.cpu_seconds,
     )

@@ -90,8 +90,7 @@ def test_an_input_that_crashes_hangs_or_exits_is_unknown_and_costs_the_others_no
 
     finished, crashed, hung = Status
     assert [run.status for run in runs] == [finished, crashed, finished, hung, crashed, finished]
-    assert runs[0].sides.any()
-    assert runs[0].sides.tolist() == runs[2].sides.tolist() == runs[5].sides.tolist()
+    assert runs[0].counters.tolist() == runs[2].counters.tolist() == runs[5].counters.tolist() != []
     write_reports(task.context())
     summary = load(task.folder.coverage / "summary.json", CoverageSummary)
     assert (summary.inputs, summary.unknown_inputs) == (3, 2)
