@@ -22,6 +22,11 @@ def write(output: OutputFolder, launch: Launch, result: StageResult, retries: in
         output.record(request.task_id, request.key, "error.txt").write_text(text, encoding="utf-8")
 
 
+def last_words(log: Path) -> str:
+    line = "".join(filter(str.isprintable, log_tail(log).strip().rpartition("\n")[2]))[:200]
+    return line and f"Its log ends with: {line}"
+
+
 def log_tail(log: Path) -> str:
     with suppress(FileNotFoundError), log.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))

@@ -119,7 +119,7 @@ class StageRun:
 
     def _fault(self, launch: Launch, seen: Observation) -> None:
         if not seen.retryable or self.row.faults >= self.task.replica.settings.stage_retries:
-            message = f"The {self.row.stage} stage ended without a result."
+            message = f"The {self.row.stage} stage ended without a result. {records.last_words(launch.log)}".strip()
             unexplained = Problem(code="stage_crashed", message=message, remedy=self._see_log())
             self._finish(launch, self._failed(seen.problem or unexplained))
             return

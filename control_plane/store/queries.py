@@ -10,6 +10,7 @@ from control_plane.store.schema import Record
 from stage_runner.contracts.base import Model, ProblemError
 
 MAX_PAGE = 500
+SELECTIVE = {"repository", "batch_id"}
 
 
 def page(
@@ -18,7 +19,11 @@ def page(
     """Newest first. Rows added meanwhile do not shift later pages."""
     if not 1 <= limit <= MAX_PAGE:
         raise ProblemError("bad_limit", f"A page holds 1 to {MAX_PAGE} items.")
-    query = table.select().filter_by(**where.model_dump(exclude_none=True))
+    query, wanted = table.select(), where.model_dump(exclude_none=True)
+    for name, value in wanted.items():
+        # SQLite keeps no statistics, and would as soon walk every task of one kind as those of one repository.
+        hide_index = name not in SELECTIVE and not SELECTIVE.isdisjoint(wanted)
+        query = query.where((table.c[name] + "" if hide_index else table.c[name]) == value)
     if cursor is not None:
         if not re.fullmatch("[0-9]{1,18}", cursor):
             raise ProblemError("bad_cursor", "That is not a cursor.", "Pass the `next_cursor` of the page before.")

@@ -195,6 +195,9 @@ def _explain(failure: ProblemError, url: str, ref: str | None) -> ProblemError:
     if NO_SUCH_REF.search(said):
         empty = "The repository is empty, or has no default branch."
         return _bad_ref(ref) if ref else ProblemError("bad_source", empty, "Name a branch with --ref.")
+    if "Host key verification failed" in said:
+        remedy = "If the change is genuine, update ~/.ssh/known_hosts, or the file in HARROW_GIT_KNOWN_HOSTS."
+        return ProblemError("host_key_changed", f"The SSH host key at {url} is not the known one.", remedy)
     if REFUSED.search(said):
         remedy = "Check the URL. For a private repository, set HARROW_GIT_CREDENTIALS for its host."
         return ProblemError("bad_credentials", f"{url} does not exist, or refused access.", remedy)

@@ -80,8 +80,11 @@ def test_a_retryable_fault_is_retried_within_a_bound_with_more_memory(plane):
 def test_a_stage_that_exits_without_a_result_is_no_success(small_plane):
     executor = small_plane.replica(["run-1-0"]).executor
     job_id = small_plane.submit(scripted("run-1-0"))
-    executor.tell(launch_of(executor, "run-1-0"), Observation("exited"))
-    assert small_plane.ended(job_id).error.code == "stage_crashed"
+    launch = launch_of(executor, "run-1-0")
+    launch.log.write_text("Traceback:\nKeyError: \0'x'\n")
+    executor.tell(launch, Observation("exited"))
+    error = small_plane.ended(job_id).error
+    assert (error.code, error.message.endswith("ends with: KeyError: 'x'")) == ("stage_crashed", True)
 
 
 def test_a_stage_past_its_deadline_is_ended(small_plane):
