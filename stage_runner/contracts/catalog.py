@@ -39,9 +39,10 @@ IMPROVE_HARNESS = Stage("improve-harness", coverage.ImproveParams, coverage.Impr
 
 CRASH_TRIAGE = Stage("crash-triage", crashes.CrashBatch, crashes.TriageOutput)
 FIX_HARNESS = Stage("fix-harness", crashes.CrashBatch, crashes.FixOutput)
-RE_BUILD = Stage("re-build", crashes.CrashBatch, crashes.CrashBatch)
+RE_BUILD = Stage("re-build", crashes.CrashBatch, crashes.RebuildOutput)
 RE_RUN = Stage("re-run", crashes.CrashBatch, crashes.CrashBatch)
 CRASH_ANALYSIS = Stage("crash-analysis", crashes.CrashBatch, crashes.CrashAnalysisOutput)
+REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 

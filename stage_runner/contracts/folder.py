@@ -103,6 +103,10 @@ class TaskFolder:
         return self.fuzz / "constraint_memory.json"
 
     @property
+    def sarif(self) -> Path:
+        return self.root / "findings.sarif"
+
+    @property
     def run_summary(self) -> Path:
         return self.root / "run_summary.json"
 

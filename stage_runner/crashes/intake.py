@@ -47,18 +47,18 @@ def record_crash(folder: TaskFolder, harness: str, binary: Path, data: bytes, re
     if (sighting := _seen.get(key)) is None:
         sources = _sources(folder, binary, modified)
         trace = sources.read_trace(text, binary)
-        sighting = file_sample(folder, harness, binary, data, text, trace, signature_of(trace, sources))
+        sighting = _file_sample(folder, harness, binary, data, text, trace, signature_of(trace, sources))
         if len(_seen) < MAX_REMEMBERED:
             _seen[key] = sighting._replace(new=False)
     _count(CrashFolder.of(folder, sighting.id), harness, data)
     return sighting
 
 
-def file_sample(
+def _file_sample(
     folder: TaskFolder, harness: str, binary: Path, data: bytes, report: str, trace: Trace, signature: Signature
 ) -> Sighting:
-    crash = CrashFolder.of(folder, crash_id(signature, _repository(folder)))
-    revision = harness_revision(folder, harness)
+    crash = crash_folder(folder, signature)
+    revision = _revision_of(binary)
     entry = "".join(frame.function for frame in library_frames(trace.stack)[-1:] if trace.family != "recursion")
     name = f"{harness}.{revision}.{_digest(entry.encode())}"
     known = [path.parent.name for path in crash.root.glob(f"samples/{harness}.{revision}.*/sample.json")]
@@ -70,7 +70,7 @@ def file_sample(
         name=name,
         harness=harness,
         revision=revision,
-        binary=os.path.relpath(binary, folder.root),
+        binary=os.path.relpath(_keep(folder, harness, binary, revision), folder.root),
         seen_at=time.time(),
         signature=signature,
         trace=trace,
@@ -89,15 +89,33 @@ def file_sample(
     return Sighting(crash.id, not crash.is_settled(), trace.crash_type)
 
 
-def harness_revision(folder: TaskFolder, harness: str) -> str:
-    """Changes when the harness is regenerated."""
-    return _digest(b"".join(path.read_bytes() for path in sorted(folder.harnesses.glob(f"{harness}.c*"))))
+def _revision_of(binary: Path) -> str:
+    """Changes when the harness is regenerated and built again."""
+    return _revision(binary, binary.stat().st_mtime_ns) if binary.exists() else "none"
 
 
-def _repository(folder: TaskFolder) -> str:
-    """Part of every id, so that two repositories with the same code keep their findings apart."""
-    request = next(folder.root.glob("stages/*/request.json"), None)
-    return (load(request, StageRequest).spec.repository or "") if request else ""
+@lru_cache(maxsize=256)
+def _revision(binary: Path, _modified: int) -> str:
+    return _digest(binary.read_bytes())
+
+
+def _keep(folder: TaskFolder, harness: str, binary: Path, revision: str) -> Path:
+    """A copy that outlives the next build, with the harness's source beside it."""
+    kept = folder.work / "crashed" / revision / binary.name
+    if binary.exists() and not kept.exists():
+        for source in [*folder.harnesses.glob(f"{harness}.c*"), *folder.harnesses.glob("*.h")]:
+            write_atomically(kept.parent / "harness" / source.name, source.read_bytes())
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(binary, draft := kept.with_name(f".{os.urandom(4).hex()}.partial"))
+        draft.replace(kept)
+    return kept
+
+
+def crash_folder(folder: TaskFolder, signature: Signature) -> CrashFolder:
+    """The repository is part of the id, so that two with the same code keep their findings apart."""
+    request = next(folder.stages.glob("*/request.json"), None)
+    repository = load(request, StageRequest).spec.repository if request else None
+    return CrashFolder.of(folder, crash_id(signature, repository or ""))
 
 
 @lru_cache(maxsize=64)

@@ -12,6 +12,7 @@ MAX_FRAMES = 256
 HEADLINE = re.compile(
     r"==\d+== ?ERROR: (?P<tool>\w+Sanitizer|libFuzzer): (?P<error>.*)|:\d+:\d+: runtime error: (?P<undefined>.*)"
     r"|<unknown>: runtime error: (?P<unplaced>.*)"
+    r"|==\d+==AddressSanitizer: (?P<exhausted>hard rss limit exhausted.*)"
 )
 FRAME = re.compile(r"\s*#(\d{1,9}) 0x[0-9a-f]+ +(?:in )?(.*)")
 MODULE = re.compile(r"\((/.*)\+0x([0-9a-f]{1,16})\)$")
@@ -20,6 +21,7 @@ SUMMARY = re.compile(r"SUMMARY: \w+Sanitizer: ([A-Za-z][\w-]{0,60})")
 ACCESS = re.compile(r"^(READ|WRITE) of size (\d{1,20})|caused by a (READ|WRITE) memory access")
 SIZE = re.compile(r"malloc\((\d{1,20})\)|allocation size (0x[0-9a-f]{1,16})|irect leak of (\d{1,20}) byte")
 REGION = re.compile(r"is located (\d+ bytes (?:before|after|inside of) (?:\S+ region|global variable '[^']*'))")
+BLOCK = re.compile(r"region \[(0x[0-9a-f]{1,16}),(0x[0-9a-f]{1,16})\)|^(0x[0-9a-f]{1,16}) \((\d{1,20}) bytes\)")
 VARIABLE = re.compile(r"\) ('[^']*')[^<]*<== Memory access at offset \d+ (.*) this variable")
 FAULT_ADDRESS = re.compile(r"on unknown address (0x[0-9a-f]+)")
 ASSERTION = re.compile(r"Assertion [`'].*' failed")
@@ -81,6 +83,8 @@ def parse_report(report: str) -> Trace:
     prose = [line for line in body if not FRAME.match(line)]
     if headline["tool"]:
         trace = _name_error(headline["tool"], headline["error"], prose, lines[max(0, start - 8) : start])
+    elif headline["exhausted"]:
+        trace = Trace(crash_type="out-of-memory", family="out-of-memory", message=headline["exhausted"][:300])
     else:
         trace = _name_undefined(headline["undefined"] or headline["unplaced"] or "")
     _add_details(trace, prose)
@@ -125,6 +129,9 @@ def _add_details(trace: Trace, prose: list[str]) -> None:
         trace.size = int(access[2]) if access[2] else None
     elif size := _search(SIZE, prose):
         trace.size = int(size[2], 16) if size[2] else int(size[1] or size[3])
+    if block := _search(BLOCK, prose):
+        start = int(block[1] or block[3], 16)
+        trace.block = (start, int(block[2], 16) if block[2] else start + int(block[4]))
     regions = [match[1] for line in prose if (match := REGION.search(line))]
     if variable := _search(VARIABLE, prose):
         trace.region = f"{variable[2]} the local variable {variable[1]}"

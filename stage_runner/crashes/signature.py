@@ -83,7 +83,8 @@ def _blamed(trace: Trace, sources: Sources) -> list[Frame]:
 def _statement(frame: Frame, sources: Sources) -> str:
     """The line's text, and which of the function's identical lines it is."""
     file, function = sources.file(frame), sources.function(frame)
-    code = file.code_at(frame.line)
+    # Code that the optimiser merged from several lines has none. The clean build will tell which it was.
+    code = file.code_at(frame.line) if frame.line else f"+{frame.offset:#x}"
     earlier = sum(file.code_at(line) == code for line in range(function.first_line, frame.line)) if function else 0
     place = f"{PurePath(frame.file).name}: {plain_name(frame.function)}: {code or frame.line}"
     return f"{place} #{earlier + 1}" if earlier else place

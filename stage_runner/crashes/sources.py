@@ -37,7 +37,8 @@ class Sources:
         units = {sources._place(str(folder.root / unit.source))[1] for unit in build.units}
         for harness in load_or_empty(folder.harness_index, HarnessIndex).harnesses:
             words = [harness.source, *(flag for flag in harness.flags if not flag.startswith("-"))]
-            sources.harness_files |= {sources._place(str(folder.root / word))[1] for word in words} - units
+            places = (sources._place(str(folder.root / word)) for word in words)
+            sources.harness_files |= {file for origin, file in places if origin == "library"} - units
         return sources
 
     def read_trace(self, report: str, binary: Path) -> Trace:

@@ -31,8 +31,34 @@ class CrashFolder:
         return self.root / "hits"
 
     @property
+    def times_seen(self) -> int:
+        return self.hits.stat().st_size if self.hits.exists() else 1
+
+    @property
     def inputs(self) -> Path:
         return self.root / "inputs"
+
+    @property
+    def triage(self) -> Path:
+        return self.root / "crash_triage.json"
+
+    @property
+    def reproduction(self) -> Path:
+        return self.root / "repro_context.json"
+
+    @property
+    def input(self) -> Path:
+        """As the fuzzer found it."""
+        return self.root / "input"
+
+    @property
+    def minimised(self) -> Path:
+        return self.root / "input.min"
+
+    @property
+    def harness_files(self) -> Path:
+        """The harness as it was, since a regenerated one reads the input differently."""
+        return self.root / "harness"
 
     @property
     def finding(self) -> Path:
@@ -40,10 +66,20 @@ class CrashFolder:
 
     def is_settled(self) -> bool:
         """Nothing that another input could show would change its verdict."""
-        return self.finding.exists() and load(self.finding, FindingRecord).verdict == "real_bug"
+        record = self.record()
+        if record and record.duplicate_of:
+            record = CrashFolder(self.root.with_name(record.duplicate_of)).record()
+        return record is not None and record.finding.verdict == "real_bug"
+
+    def record(self) -> FindingRecord | None:
+        return load(self.finding, FindingRecord) if self.finding.exists() else None
 
     def sample(self, name: str) -> Path:
         return self.root / "samples" / name
+
+    def reduced(self, sample: str) -> Path:
+        """The sample's input, less the calls that triage found needless."""
+        return self.sample(sample) / "input.reduced"
 
     def samples(self) -> list[Sample]:
         """Oldest first."""

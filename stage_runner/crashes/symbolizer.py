@@ -4,6 +4,7 @@ import json
 import subprocess
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from stage_runner.contracts.crashes import Frame
 from stage_runner.toolchain.llvm import find_llvm
@@ -34,11 +35,19 @@ def _look_up(binary: Path, offsets: list[int]) -> dict[int, list[Frame]]:
     answers = subprocess.run(
         command, input="\n".join(map(hex, offsets)), capture_output=True, text=True, errors="replace", check=False
     )
-    return {
-        int(answer["Address"], 16): [
-            Frame(function=call["FunctionName"], file=call["FileName"], line=call["Line"], column=call["Column"])
-            for call in answer["Symbol"]
-        ]
-        for answer in map(json.loads, answers.stdout.splitlines())
-        if "Symbol" in answer
-    }
+    parsed = (answer for answer in map(json.loads, answers.stdout.splitlines()) if "Symbol" in answer)
+    return {int(answer["Address"], 16): _frames(answer) for answer in parsed}
+
+
+def _frames(answer: dict[str, Any]) -> list[Frame]:
+    offset = int(answer["Address"], 16) - int(answer["Symbol"][-1]["StartAddress"] or "0", 16)
+    return [
+        Frame(
+            function=call["FunctionName"],
+            file=call["FileName"],
+            line=call["Line"],
+            column=call["Column"],
+            offset=offset,
+        )
+        for call in answer["Symbol"]
+    ]

@@ -53,7 +53,7 @@ class Function:
 
     @cached_property
     def name(self) -> str:
-        return _last_name(self._declarator.child_by_field_name("declarator")) if self._declarator else ""
+        return last_name(self._declarator.child_by_field_name("declarator")) if self._declarator else ""
 
     @cached_property
     def parameters(self) -> list[str]:
@@ -81,7 +81,7 @@ class Function:
     @cached_property
     def callees(self) -> set[str]:
         calls = (node for node in descendants(self.body) if node.type == "call_expression")
-        return {_last_name(call.child_by_field_name("function")) for call in calls}
+        return {last_name(call.child_by_field_name("function")) for call in calls}
 
 
 def _within(node: Node, other: Node) -> bool:
@@ -89,7 +89,7 @@ def _within(node: Node, other: Node) -> bool:
     return parameters is not None and parameters.start_byte <= node.start_byte < parameters.end_byte
 
 
-def _last_name(node: Node | None) -> str:
+def last_name(node: Node | None) -> str:
     return next((text_of(each) for each in reversed(list(descendants(node))) if each.type in NAMES), "") if node else ""
 
 

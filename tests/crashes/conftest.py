@@ -1,6 +1,7 @@
 import pytest
 
 from stage_runner.contracts.harnesses import Harness, HarnessIndex
+from stage_runner.crashes.findings import publish_findings
 from stage_runner.crashes.intake import record_crash
 from stage_runner.documents import load_or_empty, save
 from stage_runner.toolchain.linking import link_harness
@@ -23,14 +24,27 @@ class OwnHarness:
         linked = link_harness(self.folder, task.build, harness, self.binary)
         assert linked.ok, linked.log
 
-    def report(self, data):
+    def report(self, data, timeout=60):
         (self.folder.work / "input").write_bytes(data)
         environment = sanitizer_environment(leaks=True, symbolize=False)
-        command = [self.binary, "-timeout=1" if data.startswith(b"slow") else "-timeout=60", "input"]
+        command = [self.binary, f"-timeout={timeout}", "input"]
         return run_bounded(command, cwd=self.folder.work, env=environment, seconds=120).text
 
-    def crash(self, data):
-        return record_crash(self.folder, self.name, self.binary, data, self.report(data))
+    def crash(self, data, timeout=60):
+        return record_crash(self.folder, self.name, self.binary, data, self.report(data, timeout))
+
+
+@pytest.fixture
+def judge():
+    """`judge(task)`: takes its crashes through the loop's stages, and gives every finding by its id."""
+
+    def run(task):
+        if suspects := task.run("crash-triage", crashes=[]).suspects:
+            replayed = task.run("re-run", crashes=task.run("re-build", crashes=suspects).crashes)
+            task.run("crash-analysis", crashes=replayed.crashes)
+        return {finding.id: finding for finding in publish_findings(task.context("report"))}
+
+    return run
 
 
 @pytest.fixture

@@ -68,7 +68,7 @@ def test_distinct_bugs_have_distinct_ids_and_repeats_do_not(task, own_harness):
 def test_another_harness_or_a_regenerated_one_adds_a_sample_to_the_same_id(task, own_harness):
     first = own_harness(task, "one", calling("decode")).crash(b"a0")
     assert own_harness(task, "two", calling("decode_twice")).crash(b"a0") == first
-    assert own_harness(task, "one", calling("decode") + "\n/* regenerated */").crash(b"a0") == first
+    assert own_harness(task, "one", "/* Regenerated. */\n" + calling("decode")).crash(b"a0") == first
     assert first.new
     assert [sample.harness for sample in CrashFolder.of(task.folder, first.id).samples()] == ["one", "two", "one"]
 

@@ -2,7 +2,7 @@
 
 from stage_runner.contracts.base import Name
 from stage_runner.contracts.catalog import CRASH_ANALYSIS, CRASH_TRIAGE, FIX_HARNESS, RE_BUILD, RE_RUN, Output, Stage
-from stage_runner.contracts.crashes import CrashBatch
+from stage_runner.contracts.crashes import CrashBatch, Finding
 from workflow.fuzz.budget import stage_seconds
 from workflow.fuzz.state import FuzzState, Step
 
@@ -12,6 +12,7 @@ SHARE = 0.5  # of the time left, for any one of these stages
 def crash_triage(state: FuzzState) -> None:
     crashes = state.crashes
     if output := _work_on(state, "crash-triage", CRASH_TRIAGE, crashes.new):
+        _record(state, output.findings)
         crashes.harness_bugs += output.harness_bugs
         crashes.suspects += output.suspects
         if output.harness_bugs:
@@ -36,10 +37,13 @@ def re_run(state: FuzzState) -> None:
 
 def crash_analysis(state: FuzzState) -> None:
     if output := _work_on(state, "crash-analysis", CRASH_ANALYSIS, state.crashes.suspects):
-        findings = {finding.id: finding for finding in [*state.result.findings, *output.findings]}
-        state.result.findings = list(findings.values())
-        if any(finding.verdict == "false_positive" for finding in output.findings):
+        _record(state, output.findings)
+        if output.replan:
             state.due.add("plan")
+
+
+def _record(state: FuzzState, findings: list[Finding]) -> None:
+    state.result.findings = list({finding.id: finding for finding in [*state.result.findings, *findings]}.values())
 
 
 def _pass_on(state: FuzzState, output: CrashBatch | None, step: Step) -> None:

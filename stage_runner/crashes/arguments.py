@@ -1,0 +1,100 @@
+"""Follows a value back through the source of a stack, to see whether the library's caller supplied it."""
+
+import re
+
+from tree_sitter import Node
+
+from stage_runner.contracts.crashes import Frame
+from stage_runner.crashes.signature import plain_name
+from stage_runner.crashes.sources import Sources, own_frames
+from stage_runner.crashes.syntax import Function, descendants, last_name, text_of
+
+ASSERTS = re.compile(r"assert|require|expect|precondition", re.IGNORECASE)
+NO_POINTERS = {"number_literal", "char_literal", "string_literal", "sizeof_expression", "comment"}
+
+
+def innermost_call(stack: list[Frame]) -> list[Frame]:
+    """The library's frames, from the fault out to the function that the harness called."""
+    frames = own_frames(stack)
+    return frames[: next((depth for depth, frame in enumerate(frames) if frame.origin != "library"), len(frames))]
+
+
+def caller_argument(name: str, frames: list[Frame], sources: Sources) -> str | None:
+    """The outermost frame's parameter, if it reaches the innermost one unchanged as `name`."""
+    for frame, caller in zip(frames, [*frames[1:], None], strict=True):
+        function = sources.function(frame)
+        if function is None or name not in function.parameters or _is_assigned(name, function):
+            return None
+        if caller is None:
+            return name
+        arguments = call_arguments(plain_name(frame.function), caller, sources)
+        position = function.parameters.index(name)
+        name = text_of(_without_casts(arguments[position])) if position < len(arguments) else ""
+    return None
+
+
+def call_at(callee: str, frame: Frame, sources: Sources) -> Node | None:
+    calls = (node for node in _nodes_at(frame, sources) if node.type == "call_expression")
+    return next((call for call in calls if last_name(call.child_by_field_name("function")) == callee), None)
+
+
+def call_arguments(callee: str, frame: Frame, sources: Sources) -> list[Node]:
+    call = call_at(callee, frame, sources)
+    arguments = call.child_by_field_name("arguments") if call else None
+    return [node for node in arguments.named_children if node.type != "comment"] if arguments else []
+
+
+def caller_pointers(stack: list[Frame], sources: Sources) -> set[str]:
+    """The public function's parameters, if they are all that the faulting line can have gone through."""
+    frames = innermost_call(stack)
+    if not frames:
+        return set()
+    nodes = _nodes_at(frames[0], sources)
+    accesses = [
+        node
+        for node in nodes
+        if node.type == "subscript_expression" or text_of(node.child_by_field_name("operator")) in ("->", "*")
+    ]
+    point = (frames[0].line - 1, frames[0].column - 1)
+    at_fault = [node for node in accesses if node.start_point <= point < node.end_point]
+    # Nodes come outermost first, and a column names the operator or member of the access itself.
+    accesses = at_fault[-1:] if at_fault and point != at_fault[-1].start_point else accesses
+    used = [node.child_by_field_name("argument") for node in accesses]
+    if stack[0].origin == "runtime":  # the fault is inside a function such as strlen or free
+        used += [each for node in nodes if node.type == "argument_list" for each in node.named_children]
+    names = {text_of(_without_casts(node)) for node in used if node and node.type not in NO_POINTERS}
+    origins = {caller_argument(name, frames, sources) for name in names}
+    return set() if None in origins else {origin for origin in origins if origin}
+
+
+def opening_assertion(frame: Frame, sources: Sources) -> set[str]:
+    """The parameters named by the frame's line, if nothing but assertions and declarations comes before it."""
+    function = sources.function(frame)
+    for statement in function.body.named_children if function else []:
+        if function and statement.start_point[0] < frame.line <= statement.end_point[0] + 1:
+            names = {text_of(node) for node in descendants(statement) if node.type == "identifier"}
+            return names & set(function.parameters) if ASSERTS.search(text_of(statement).partition("(")[0]) else set()
+        if statement.type not in ("comment", "declaration") and not ASSERTS.search(text_of(statement)):
+            break
+    return set()
+
+
+def _nodes_at(frame: Frame, sources: Sources) -> list[Node]:
+    function = sources.function(frame)
+    nodes = descendants(function.body) if function else []
+    return [node for node in nodes if node.start_point[0] < frame.line <= node.end_point[0] + 1]
+
+
+def _is_assigned(name: str, function: Function) -> bool:
+    targets = (
+        node.child_by_field_name("left" if node.type == "assignment_expression" else "argument")
+        for node in descendants(function.body)
+        if node.type in ("assignment_expression", "update_expression")
+    )
+    return any(text_of(target) == name for target in targets)
+
+
+def _without_casts(node: Node) -> Node:
+    while node.type in ("cast_expression", "parenthesized_expression") and node.named_children:
+        node = node.named_children[-1]
+    return node

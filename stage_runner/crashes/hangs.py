@@ -1,0 +1,46 @@
+"""Where a hang is stuck. One stack shows only where the loop happened to be."""
+
+from stage_runner.contracts.crashes import Evidence, Frame, Trace
+from stage_runner.crashes.replay import Replayer
+
+# Inputs that libFuzzer ran for seconds, and that end within this much CPU time alone, met a busy machine.
+CONFIRM_SECONDS = 0.8
+# Enough to tell a candidate that ends from one that does not, while shrinking it.
+BRIEF_SECONDS = 0.12
+# Far past BRIEF_SECONDS: work that merely grows with the input does not make that jump.
+PATIENT_SECONDS = 3.0
+SAMPLE_SECONDS = (0.04, 0.05, 0.06, 0.07, 0.08, 0.09)
+SAMPLED = "in every sample of its stack, these calls had not returned"
+
+
+def stuck_trace(replayer: Replayer, data: bytes, first: Trace) -> Trace:
+    """`first`, cut to the calls that never returned in any of several runs."""
+    stack = first.stack[::-1]
+    for seconds in SAMPLE_SECONDS:
+        sampled = replayer.run(data, cpu_limit=seconds).trace
+        if sampled and any(frame.origin == "library" for frame in sampled.stack):
+            stack = _common_callers(stack, sampled.stack[::-1])
+    if not any(frame.origin == "library" for frame in stack):
+        stack = first.stack[::-1]
+    return first.model_copy(update={"stack": stack[::-1], "message": SAMPLED})
+
+
+def patience(replayer: Replayer, minimised: bytes) -> Evidence:
+    """Tells an endless loop from work that grows with the input, which shrinks to just over BRIEF_SECONDS."""
+    replay = replayer.run(minimised, cpu_limit=PATIENT_SECONDS)
+    if replay.trace and replay.trace.family == "timeout":
+        text = f"{len(minimised)} bytes of input keep it running for over {PATIENT_SECONDS:g} CPU seconds."
+        return Evidence(points_to="library", source="experiment", text=text)
+    text = f"It is slow rather than stuck: the minimised input ends after {replay.cpu_seconds:.1f} CPU seconds."
+    return Evidence(points_to="neither", source="experiment", text=text)
+
+
+def _common_callers(one: list[Frame], other: list[Frame]) -> list[Frame]:
+    common = []
+    for mine, theirs in zip(one, other, strict=False):
+        if mine.function != theirs.function:
+            break
+        common.append(mine)
+        if mine.line != theirs.line:
+            break
+    return common
