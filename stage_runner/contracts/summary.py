@@ -1,6 +1,6 @@
 """What a fuzz task ends with."""
 
-from stage_runner.contracts.base import Document, Model
+from stage_runner.contracts.base import Document, Model, Name
 from stage_runner.contracts.coverage import CoverageTotals
 from stage_runner.contracts.crashes import Finding
 from stage_runner.contracts.fuzzing import RunSignal
@@ -14,6 +14,7 @@ class FuzzResult(Document):
     seconds_to_first_execution: float | None = None
     coverage: CoverageTotals = CoverageTotals()
     findings: list[Finding] = []
+    fixed: list[Name] = []  # findings of earlier tasks that no longer crash
     rounds: int = 0
     signals: list[RunSignal] = []
     warnings: list[str] = []  # what was left undone, and why

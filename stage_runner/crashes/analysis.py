@@ -1,6 +1,5 @@
 """From a suspect's evidence and replays to `real_bug`, `false_positive` or `unknown`."""
 
-
 from stage_runner.contracts.crashes import CrashAnalysisOutput, Reproduction, Trace, Triage, Verdict
 from stage_runner.crashes.case import Bench
 from stage_runner.crashes.duplicates import why_same_bug

@@ -28,10 +28,10 @@ WIND_UP_SECONDS = 0.5
 class Bench:
     """What the crash stages read of their task, each part once."""
 
-    def __init__(self, context: StageContext) -> None:
+    def __init__(self, context: StageContext, share: float = 1) -> None:
         self.context = context
         self.folder: TaskFolder = context.folder
-        self.deadline = time.monotonic() + context.seconds_left - WIND_UP_SECONDS
+        self.deadline = time.monotonic() + context.seconds_left * share - WIND_UP_SECONDS
 
     @cached_property
     def build(self) -> LibraryBuild:

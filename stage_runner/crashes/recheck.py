@@ -1,22 +1,27 @@
 """Replays a finding of an earlier task against this task's source."""
 
+import logging
 import shutil
 from collections.abc import Iterator
 
+from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.crashes import FindingRecord, Reproduction, ReproResult
 from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench
 from stage_runner.crashes.evidence import place
 from stage_runner.crashes.rebuild import link
-from stage_runner.crashes.replay import Replay, Replayer
+from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
 from stage_runner.crashes.signature import culprit
 from stage_runner.crashes.standalone import asan_options, link_reproducer
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load
 
+log = logging.getLogger(__name__)
+
 # A crash that showed only sometimes gets more chances before it is called fixed.
 FLAKY_TRIES = 20
+EARLIER_SHARE = 0.4  # of the stage's time
 
 
 def recheck(bench: Bench, finding: str) -> ReproResult:
@@ -43,6 +48,26 @@ def recheck(bench: Bench, finding: str) -> ReproResult:
     if not runs:
         raise ProblemError("repro_failed", f"The programs of finding {finding} were built, but did not start.")
     return ReproResult(finding=finding, outcome="fixed", detail=f"No crash in {runs} run{'s' * (runs != 1)}.")
+
+
+def recheck_earlier(context: StageContext) -> list[str]:
+    """The ids of earlier tasks' findings that are fixed. Those that still crash become this task's findings too."""
+    bench, fixed = Bench(context, EARLIER_SHARE), []
+    for earlier in sorted(bench.folder.earlier.glob("crashes/*")):
+        if (bench.folder.crashes / earlier.name).exists():
+            continue
+        try:
+            outcome = recheck(bench, earlier.name).outcome
+        except ProblemError as failure:
+            log.info("%s was not replayed: %s", earlier.name, failure)
+            continue
+        except OutOfTimeError:
+            break
+        if outcome == "fixed":
+            fixed.append(earlier.name)
+        elif outcome == "still_crashes":
+            shutil.copytree(earlier, bench.folder.crashes / earlier.name)
+    return fixed
 
 
 def _replays(bench: Bench, crash: CrashFolder, reproduction: Reproduction, replayer: Replayer) -> Iterator[Replay]:

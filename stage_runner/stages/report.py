@@ -4,6 +4,8 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.library import RuntimeFacts
 from stage_runner.contracts.summary import FuzzResult, ReportParams
 from stage_runner.coverage.report import write_reports
+from stage_runner.crashes.findings import publish_findings
+from stage_runner.crashes.recheck import recheck_earlier
 from stage_runner.documents import load, save
 from stage_runner.fuzzing.ledger import unreported_rounds
 
@@ -17,6 +19,8 @@ def run(context: StageContext, params: ReportParams) -> FuzzResult:
         result.fuzz_cpu_seconds += output.cpu_seconds
     if not load(folder.runtime_facts, RuntimeFacts).leak_detection:
         result.warnings.append(LEAKS_UNCHECKED)
+    result.fixed = recheck_earlier(context)
+    result.findings = publish_findings(context)
     # Coverage is the part that can run out of time or memory, and the rest must not be lost with it.
     save(folder.run_summary, result)
     if params.measure_coverage:

@@ -109,6 +109,18 @@ FUZZ_HELPER double fuzz_real(int field, double limit) {
 
 /* ---- Bytes and text ---- */
 
+/* In pieces, since standard error is not buffered. */
+FUZZ_HELPER void fuzz_print_bytes(const uint8_t *bytes, size_t size) {
+  char digits[2048];
+  for (size_t i = 0, used = 0; i < size; i++) {
+    digits[used++] = "0123456789abcdef"[bytes[i] >> 4];
+    digits[used++] = "0123456789abcdef"[bytes[i] & 15];
+    if (used < sizeof digits && i + 1 < size) continue;
+    fuzz_print("%.*s", (int)used, digits);
+    used = 0;
+  }
+}
+
 FUZZ_HELPER fuzz_bytes fuzz_deliver(int field, fuzz_bytes source, size_t copies, int terminated) {
   if (!source.data) {
     fuzz_trace("#null %d\n", field);
@@ -118,7 +130,7 @@ FUZZ_HELPER fuzz_bytes fuzz_deliver(int field, fuzz_bytes source, size_t copies,
   fuzz_bytes copy = fuzz_buffer(source.size * copies + !!terminated);
   for (size_t i = 0; i < copies && source.size; i++) memcpy((char *)copy.data + i * source.size, source.data, source.size);
   fuzz_trace("#bytes %d ", field);
-  for (size_t i = 0; fuzz.tracing == FUZZ_TRACE_BYTES && i < copy.size; i++) fuzz_print("%02x", ((uint8_t *)copy.data)[i]);
+  if (fuzz.tracing == FUZZ_TRACE_BYTES) fuzz_print_bytes((const uint8_t *)copy.data, copy.size);
   fuzz_trace("\n");
   return copy;
 }
