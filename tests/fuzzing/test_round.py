@@ -19,15 +19,9 @@ from stage_runner.fuzzing.prospects import Prospects
 from stage_runner.seeds.corpus import add_inputs
 from stage_runner.stages.run import rss_limit_mb
 from stage_runner.toolchain.process import run_bounded
+from tests.support.waiting import wait_for
 
 KEY = b"open sesame"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def cpu_by_harness(task, shard=0):
@@ -123,9 +117,9 @@ def test_a_running_round_takes_up_new_harnesses_and_inputs_from_other_shards(tas
     task.add("flat")
     with ThreadPoolExecutor() as pool:
         running = pool.submit(task.fuzz, 60, stop_at_crash=True, background=True)
-        wait_until(lambda: cpu_by_harness(task).get("flat"))
+        wait_for(lambda: cpu_by_harness(task).get("flat"))
         task.add("trouble")
-        wait_until(lambda: cpu_by_harness(task).get("trouble"))
+        wait_for(lambda: cpu_by_harness(task).get("trouble"))
         add_inputs(task.folder.corpus("trouble"), [b"assert"])
         assert running.result().new_crashes
     assert task.crash_types() == {"assertion-failure"}
@@ -136,11 +130,11 @@ def test_spending_survives_a_killed_stage_and_no_fuzzer_does(task):
     request = request_for(task, cpu_seconds=2.5)
     ledger = request.with_name(LEDGER)
     with subprocess.Popen([sys.executable, "-m", "stage_runner", request]) as stage:
-        wait_until(lambda: load_or_empty(ledger, RunLedger).output.cpu_seconds > 0.8)
+        wait_for(lambda: load_or_empty(ledger, RunLedger).output.cpu_seconds > 0.8)
         fuzzers = psutil.Process(stage.pid).children(recursive=True)
         stage.kill()
     assert fuzzers
-    wait_until(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in fuzzers))
+    wait_for(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in fuzzers))
     before, spent_before = load(ledger, RunLedger), cpu_by_harness(task)["ladder"]
 
     output = RunOutput.model_validate(run_stage(request).output)

@@ -9,7 +9,6 @@ LONGEST_FIRST_ROUND = 60.0
 LONGEST_ROUND = 3600.0
 SHORTEST_ROUND = 2.0
 ROUND_GROWTH = 1.4
-SEED_SHARE = 0.1
 # Stages need a deadline even when the task has none.
 LONGEST_LIBRARY_BUILD = 4 * 3600.0
 LONGEST_STAGE = 1800.0
@@ -81,12 +80,10 @@ def _share(state: FuzzState, left: float) -> float:
     return share if left - share >= SHORTEST_ROUND else left
 
 
-def cpu_for_seeds(state: FuzzState) -> float | None:
-    """What a stage other than `run` may spend on executing inputs. None is unlimited."""
-    if not state.spec.fuzz_cpu_budget:
-        return None
+def cpu_for_seeds(state: FuzzState, share: float) -> float:
+    """What a stage other than `run` may spend on executing inputs."""
     unpromised = cpu_left(state) - (state.round.cpu_seconds or 0 if state.round else 0)
-    return max(0, SEED_SHARE * unpromised)
+    return max(0, share * unpromised)
 
 
 def stage_seconds(state: FuzzState, share: float = 1, longest: float = LONGEST_STAGE) -> float:

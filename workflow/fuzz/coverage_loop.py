@@ -2,7 +2,7 @@
 
 from stage_runner.contracts.catalog import COVERAGE_ANALYSIS, IMPROVE_HARNESS, PER_INPUT_REPLAY, NoParams
 from stage_runner.contracts.coverage import CoverageAnalysisParams, ImproveParams
-from workflow.fuzz.budget import allows_round, cpu_left, stage_seconds
+from workflow.fuzz.budget import allows_round, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState
 
 SHARE = 0.25  # of the time left, for any one of these stages
@@ -34,13 +34,12 @@ def per_input_replay(state: FuzzState) -> None:
 
 
 def improve_harness(state: FuzzState) -> None:
-    params = ImproveParams(cpu_seconds=min(SEED_TRIALS_SHARE * cpu_left(state), LONGEST_SEED_TRIALS))
+    params = ImproveParams(cpu_seconds=min(cpu_for_seeds(state, SEED_TRIALS_SHARE), LONGEST_SEED_TRIALS))
     outcome = state.ask(IMPROVE_HARNESS, params, stage_seconds(state, SHARE))
     state.review("improve-harness", outcome.error)
     if outcome.output is None:
         return
-    state.cpu_charged += outcome.output.fuzz_cpu_seconds
-    state.result.fuzz_cpu_seconds += outcome.output.fuzz_cpu_seconds
+    state.spend(outcome.output.fuzz_cpu_seconds)
     state.result.executions += outcome.output.executions
     if outcome.output.next != "run":
         state.due.add(outcome.output.next)

@@ -6,7 +6,8 @@ from stage_runner.contracts.harnesses import BuildParams, PlanParams
 from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState, Step
 
-PROBE_SHARE = 0.3
+PROBE_SHARE = 0.3  # of the time left
+SEEDING_SHARE = 0.1  # of the fuzzing CPU left
 
 
 def init(state: FuzzState) -> None:
@@ -36,7 +37,8 @@ def synthesize(state: FuzzState) -> None:
 
 
 def build(state: FuzzState) -> None:
-    outcome = state.ask(BUILD, BuildParams(fuzz_cpu_seconds=cpu_for_seeds(state)), stage_seconds(state))
+    params = BuildParams(fuzz_cpu_seconds=cpu_for_seeds(state, SEEDING_SHARE) if state.spec.fuzz_cpu_budget else None)
+    outcome = state.ask(BUILD, params, stage_seconds(state))
     if outcome.error and outcome.error.code == "no_harness":
         # A library with no pipeline may still have call sequences, once it has been probed.
         state.ready, state.why_none_ready = 0, outcome.error
