@@ -33,7 +33,7 @@ class Variable(Model):
 
     name: str
     type: CType
-    has_default: bool = False
+    default: str = ""  # a C++ default argument, as it is written
     null_checked: bool = False  # the body tests it for null
     constant: str = ""  # what the library's own wrapper macro always passes
     examples: list[int | str | None] = []  # constants that the repository's own code passes, the commonest first

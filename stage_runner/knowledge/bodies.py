@@ -61,6 +61,8 @@ class BodyFacts:
             return
         function.file = body.file
         for position, param in enumerate(function.params[offset:]):
+            if param.name == f"arg{position}" and body.params[position]:
+                param.name = body.params[position]
             param.null_checked = param.type.kind == "pointer" and self._checks_null(body, position, MAX_CALL_DEPTH)
         positions = {name: f"${position + offset}" for position, name in enumerate(body.params)}
         for condition in dict.fromkeys(self._asserted(body, positions, MAX_CALL_DEPTH)):

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from stage_runner.contracts.api import Api, Function
+from stage_runner.contracts.api import Api, Function, Variable
 from stage_runner.knowledge.macros import evaluate
 from stage_runner.knowledge.syntax import call_arguments, find_all, text_of
 from stage_runner.seeds.literals import unescape
@@ -36,18 +36,25 @@ def add_call_sites(api: Api, source: Path) -> None:
             if function.variadic and (known := _known_call(function, arguments, api)):
                 function.known_calls.append(known)
             for position, (param, text) in enumerate(zip(params, arguments, strict=False)):
-                counts = passed[function.symbol, position]
-                if param.type.kind == "pointer" and text in NULLS:
-                    counts[None] += 1
-                elif param.type.kind == "pointer" and (literal := WRAPPED_STRING.fullmatch(text)):
-                    counts[unescape(literal[1].encode()).decode("latin-1")[:MAX_EXAMPLE_LENGTH]] += 1
-                elif param.type.is_number and (value := evaluate(text, api.integers)) is not None:
-                    counts[value] += 1
+                passed[function.symbol, position].update(_constant(param, text, api))
     for function in api.functions:
         distinct = [list(call) for call in dict.fromkeys(map(tuple, function.known_calls))]
         function.known_calls = distinct[:: len(distinct) // (MAX_KNOWN_CALLS + 1) + 1]
         for position, param in enumerate(function.params[function.kind == "method" :]):
-            param.examples = [value for value, _ in passed[function.symbol, position].most_common(MAX_EXAMPLES)]
+            commonest = [value for value, _ in passed[function.symbol, position].most_common(MAX_EXAMPLES)]
+            param.examples = list(dict.fromkeys([*_constant(param, param.default, api), *commonest]))
+
+
+def _constant(param: Variable, text: str, api: Api) -> list[int | str | None]:
+    """The argument's value, if it has a fixed one."""
+    if param.type.kind == "pointer" and text in NULLS:
+        return [None]
+    if param.type.kind == "pointer" and (literal := WRAPPED_STRING.fullmatch(text)):
+        return [unescape(literal[1].encode()).decode("latin-1")[:MAX_EXAMPLE_LENGTH]]
+    if param.type.is_number and (character := re.fullmatch(r"'([ -~])'", text)):
+        return [ord(character[1])]
+    value = evaluate(re.sub(r"\w+::", "", text), api.integers) if param.type.is_number else None
+    return [] if value is None else [value]
 
 
 def _calls(source: Path, names: set[str]) -> Iterator[tuple[str, list[str]]]:

@@ -15,10 +15,12 @@ OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Mult: operator.mul,
     ast.LShift: lambda value, bits: value << min(abs(bits), 63),
 }
-SIMPLE = re.compile(r"(\d\w*+(?<![g-kmoqrstvwyzG-KMOQRSTVWYZ])|[A-Za-z_]\w*+|[-+*|&<() \t]){1,60}")
+SIMPLE = re.compile(r"(\d\w*+(?<![g-kmoqrstvwyzG-KMOQRSTVWYZ])|[A-Za-z_]\w*+|[-+*|&<() \t]){1,200}")
 CAST = re.compile(r"\(\s*[A-Za-z_][\w ]*\)(?=\s*[\w(~])")
 INTEGER_SUFFIX = re.compile(r"\b(0[xX][0-9a-fA-F]+|\d+)[uUlL]+\b")
-WRAPPER = re.compile(r"\((?P<params>[^()]*)\)\s*\(?\s*(?P<callee>\w+)\s*\((?P<arguments>.*?)\)\s*\)?$", re.DOTALL)
+WRAPPER = re.compile(
+    r"\((?P<params>[^()]*)\)\s*(?P<open>\()?\s*(?P<callee>\w+)\s*\((?P<arguments>.*)\)\s*(?(open)\))$", re.DOTALL
+)
 BOOLEANS = {"false": 0, "true": 1}
 MAX_DEFINITION_LENGTH = 400
 

@@ -4,8 +4,8 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.harnesses import PlanOutput, PlanParams
 from stage_runner.contracts.plan import ExecutionPlan
 from stage_runner.documents import load_or_empty
+from stage_runner.synthesis.candidates import find_candidates
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.pipelines import find_candidates
 from stage_runner.synthesis.plan_files import write_plan
 from stage_runner.synthesis.planning import describe_targets, plan_harnesses
 

@@ -7,12 +7,15 @@ from stage_runner.knowledge.call_sites import OUTPUT
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import Callback, declare, write_callback
 from stage_runner.synthesis.calls import Call
-from stage_runner.synthesis.fields import LARGEST_CAPACITY, USUAL_CAPACITY, Field, Fields
-from stage_runner.synthesis.roles import Argument, UnknownRoleError, is_bytes, version_constant
+from stage_runner.synthesis.fields import LARGEST_CAPACITY, SMALL, USUAL_CAPACITY, Field, Fields
+from stage_runner.synthesis.lengths import is_bytes
+from stage_runner.synthesis.roles import Argument, UnknownRoleError, version_constant
 
 RESERVED = {"result", "size_t", "new", "delete", "class", "this", "free", "strlen", "fuzz", "stdin", "stdout", "errno"}
 MAX_ELEMENTS = 300
 MAX_NESTING = 2
+MAX_KNOBBED_MEMBERS = 12
+WORTH_KNOBS = 100
 
 
 @dataclass
@@ -37,6 +40,8 @@ class ArgumentWriter:
         written = {argument.position: self._write(argument) for argument in lengths_last}
         self.passed = [written[position] for position in sorted(written)]
         self.passed += ["fuzz_zeroed(16)" if text == OUTPUT else text for text in call.trailing]
+        for pick in self.picks:
+            self._write_knobs(pick)
         if call.stream:
             self._write_stream(self.variables[call.stream.position])
         if any(callback.purpose == "answer" or "fuzz_answer;" in callback.definition for callback in self.callbacks):
@@ -90,10 +95,14 @@ class ArgumentWriter:
                 return self._write_length(argument)
             case "end":
                 start = self.variables[argument.partner or 0]
+                if not is_bytes(ctype.target):
+                    return f"{start} ? {start} + 1 : NULL"
                 return f"({ctype.spelling})((char *){start}.data + {start}.size)"
             case "unsized":
                 content = fields.data(param.name, None) if ctype.target and ctype.target.const else "fuzz_buffer(0)"
-                self.lines.append(f"{declare(ctype, name)} = ({ctype.spelling})fuzz_unsized({content});")
+                self.lines.append(
+                    f"{declare(ctype, name)} = ({ctype.spelling})fuzz_unsized({argument.position % 2}, {content});"
+                )
             case "callback":
                 return self._write_callback(param)
             case "struct" | "struct_out" | "words":
@@ -194,7 +203,9 @@ class ArgumentWriter:
             return name
         start = f"(const char *){name}_bytes.data"
         if "stream" in argument.role:
-            made = f"std::stringstream(std::string({start}, {name}_bytes.size))"
+            unit, wide = ("wchar_t", "w") if "wchar_t" in held.name else ("char", "")
+            text = f"std::{wide}string((const {unit} *){name}_bytes.data, {name}_bytes.size / sizeof({unit}))"
+            made = f"std::{wide}stringstream({text})"
         elif "string" in held.name:
             made = f"{held.spelling}({start}, {name}_bytes.size)"
         elif "vector" in held.name:
@@ -206,6 +217,21 @@ class ArgumentWriter:
             f"auto *{name} = fuzz_box(new {made}, FUZZ_AFTER_OBJECTS);",
         ]
         return name if ctype.kind == "pointer" and not ctype.reference else f"*{name}"
+
+    def _write_knobs(self, pick: Pick) -> None:
+        """Members of a small struct that its user sets between calls, such as the format that is wanted."""
+        kind = pick.argument.object_type
+        record = self.api.records.get(kind.key) if kind and kind.storage else None
+        if not record or len(record.fields) > MAX_KNOBBED_MEMBERS or self.call.reach.bit_count() < WORTH_KNOBS:
+            return
+        for member in record.fields:
+            if member.type.kind == "int" and member.name in words.KNOBS and not self.fields.is_full:
+                name, place = f"{pick.variable}_{member.name}", f"{pick.variable}->{member.name}"
+                self.lines.append(f"int {name} = (int){self.fields.between(name, 'enum', -1, SMALL - 1, -1)};")
+                self.fields.guards += [
+                    f"{name} != {each.value}" for each in self.fields.constraints.on(self.call.key, "exclude", name)
+                ]
+                self.setup.append(f"if ({pick.variable} && {name} >= 0) {place} = {name};")
 
     def _write_stream(self, name: str) -> None:
         capacity = self.fields.between("next_out", "capacity", 1, LARGEST_CAPACITY, USUAL_CAPACITY)

@@ -5,7 +5,8 @@ from typing import Literal
 
 from stage_runner.contracts.api import CType, Variable
 from stage_runner.synthesis import words
-from stage_runner.synthesis.roles import UnknownRoleError, is_bytes
+from stage_runner.synthesis.lengths import is_bytes
+from stage_runner.synthesis.roles import UnknownRoleError
 from stage_runner.synthesis.words import identifier, words_of
 
 Purpose = Literal["allocate", "free", "read", "write", "escape", "answer", "listen"]

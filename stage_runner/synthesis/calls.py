@@ -11,8 +11,9 @@ from stage_runner.contracts.ownership import RESULT
 from stage_runner.knowledge.call_sites import BY_ROLE
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import purpose_of
+from stage_runner.synthesis.lengths import is_bytes
 from stage_runner.synthesis.objects import ITERATOR, ObjectType, ObjectTypes
-from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assign_roles, is_bytes
+from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assign_roles
 
 STREAM_FIELDS = {"next_in", "avail_in", "next_out", "avail_out"}
 FILE_ROLES = ("path_in", "path_out")
@@ -139,7 +140,9 @@ class Catalog:
         if result_type and result_type.key == ITERATOR and not call.objects:
             return "its iterator belongs to an object that it is not given"
         is_setter = function.result.kind == "void" or call.has_role("callback") or call.name in words.SETS
-        if is_setter and not (call.objects or call.makes or call.is_fed or call.has_role("buffer", "scalar_out")):
+        if is_setter and not (
+            call.objects or call.makes or call.is_fed or call.has_role("buffer", "scalar_out", "struct_out", "unsized")
+        ):
             return "it sets global state"
         if sum(other.name == function.name for other in self.api.functions) > 1:
             call.key += f"({', '.join(param.type.spelling for param in function.params)})"

@@ -14,6 +14,7 @@ FieldRole = Literal[
 LETTERS = {"object": "o", "data": "d", "word": "w", "enum": "c", "truth": "c", "answer": "c", "present": "c"}
 MAX_FIELDS = 24
 SMALL = 64
+USUAL_DIMENSION = 8
 LARGEST_SIZE = 4096
 LARGEST_CAPACITY = 300_000
 USUAL_CAPACITY = 72_000
@@ -124,7 +125,7 @@ class Fields:
 
     def _integer(self, name: str, variable: Variable, examples: list[int]) -> str:
         ctype, label = variable.type, variable.name
-        usual = examples[0] if examples else 0
+        usual = examples[0] if examples else USUAL_DIMENSION if label in words.DIMENSION else 0
         if ctype.kind == "bool" or label in words.TRUTH or any("bool" in alias.lower() for alias in ctype.aliases):
             return self.between(name, "truth", 0, 1, 1 if label in FINAL else int(bool(usual)))
         if label in words.FLAGS:
@@ -156,7 +157,7 @@ def _usable_members(members: dict[str, int]) -> list[tuple[str, int]]:
 
 def _usual_word(variable: Variable) -> str | None:
     """Keys and values all default to one word, so that what one call stores, another finds."""
-    if variable.name in words.KEY or variable.name in words.TEXT:
+    if not variable.default and (variable.name in words.KEY or variable.name in words.TEXT):
         return "a"
     if variable.examples:
         return usual if isinstance(usual := variable.examples[0], str) else None

@@ -28,10 +28,6 @@ class Knowledge:
     def step_of(self, call: Call) -> Step:
         return write_step(call, self.catalog, self.effects_of(call), self.constraints)
 
-    def is_predictable(self, call: Call) -> bool:
-        """Whether its effects are clear without probing: it has no two objects to put one into the other."""
-        return len(call.objects) - len(comes_from(call, self.catalog)) <= 1
-
     def objection_to(self, call: Call) -> str:
         if avoided := self.constraints.on(call.key, "avoid"):
             return avoided[0].evidence or "it is known to crash its callers"
@@ -40,6 +36,11 @@ class Knowledge:
         except UnknownRoleError as error:
             return str(error)
         return self.ownership.unsafe.get(call.key, "")
+
+    @cached_property
+    def predictable(self) -> list[Call]:
+        """Calls whose effects are clear without probing: they have no two objects to put one into the other."""
+        return [call for call in self.usable if len(call.objects) - len(comes_from(call, self.catalog)) <= 1]
 
     @cached_property
     def usable(self) -> list[Call]:

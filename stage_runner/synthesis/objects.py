@@ -9,7 +9,7 @@ from stage_runner.synthesis.words import identifier, words_of
 
 NOT_A_HANDLE = words.Vocabulary("ptr pointer data buf buffer addr mem", run_on="void")
 ITERATOR = "iterator"  # a plain void pointer that only its name identifies
-SYSTEM_RECORDS = ("_IO_FILE", "__va_list", "__jmp_buf", "std::", "tm", "timeval", "timespec", "stat")
+SYSTEM_RECORDS = ("_IO_FILE", "__va_list", "__jmp_buf", "std::")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ObjectType:
 def key_of(ctype: CType, name: str = "") -> str | None:
     """What would identify the type if it were an object."""
     if record := ctype.points_to("record") or (ctype if ctype.kind == "record" else None):
-        return None if record.name in SYSTEM_RECORDS or record.name.startswith(SYSTEM_RECORDS[:4]) else record.name
+        return None if record.name.startswith(SYSTEM_RECORDS) else record.name
     if void := ctype.points_to("void"):
         if alias := next((alias for alias in ctype.aliases + void.aliases if alias not in NOT_A_HANDLE), None):
             return alias
@@ -126,9 +126,10 @@ class ObjectTypes:
         destroyers = sorted(self._destroyers[key], key=lambda each: _destructor_order(each.function))
         initialisers = [function for function in receivers if function.short_name in words.INITIALISES]
         allocates = any(function.short_name in words.CREATES for function in returned)
+        is_plain = record and all(member.type.is_number for member in record.fields)
         if record and record.size and not allocates and (destroyers or 0 < len(initialisers) < len(receivers)):
             found = ObjectType(key, pointer, storage=ctype.target.spelling if ctype.target else record.spelling)
-        elif returned and (receivers or destroyers or not record or not record.size or allocates):
+        elif returned and (destroyers or allocates or not record or not record.size or (receivers and not is_plain)):
             found = ObjectType(key, pointer)
         else:
             return None

@@ -4,8 +4,9 @@ from collections import defaultdict
 
 from stage_runner.contracts.plan import ExecutionPlan, PlannedCall, PlannedHarness, Target
 from stage_runner.synthesis.calls import Call, satisfiable, union_of
+from stage_runner.synthesis.candidates import Candidate, makers_for
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.pipelines import Candidate, makers_for, plan_pipelines
+from stage_runner.synthesis.pipelines import plan_pipelines
 from stage_runner.synthesis.words import identifier
 
 MAX_SEQUENCE_CALLS = 400

@@ -3,8 +3,9 @@
 from stage_runner.contracts.ownership import RESULT, Effects, Made, ObjectUse
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call, Catalog
+from stage_runner.synthesis.lengths import is_bytes
 from stage_runner.synthesis.objects import ITERATOR
-from stage_runner.synthesis.roles import Argument, is_bytes
+from stage_runner.synthesis.roles import Argument
 
 
 def expected_effects(call: Call, catalog: Catalog) -> Effects:

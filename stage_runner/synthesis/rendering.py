@@ -19,7 +19,7 @@ from stage_runner.synthesis.words import identifier
 RUNTIME = Path(__file__).with_name("runtime")
 SUFFIXES: dict[Language, str] = {"c": ".c", "c++": ".cc"}
 PAYLOAD_PERCENT = {"pipeline": 80, "sequence": 25}
-CPP_INCLUDES = {"std::stringstream": "sstream", "basic_string<": "string", "_view<": "string_view", "vector<": "vector"}
+CPP_INCLUDES = {"stringstream(": "sstream", "basic_string<": "string", "_view<": "string_view", "vector<": "vector"}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ def language_of_calls(calls: list[Call]) -> Language:
 def include_lists(calls: list[Call], catalog: Catalog, code: str) -> dict[str, list[str]]:
     """What a source file with these calls includes. The library's main header comes first, as users would have it."""
     language, needed = language_of_calls(calls), {call.function.header for call in calls}
-    headers = [header for at, header in enumerate(catalog.api.headers) if at == 0 or header.include in needed]
+    main = catalog.api.functions[0].header
+    headers = [header for header in catalog.api.headers if header.include in needed | {main}]
     return {
         "system_includes": sorted({name for text, name in CPP_INCLUDES.items() if text in code}),
         "linked_as_c": [header.include for header in headers if header.language != language],

@@ -1,10 +1,12 @@
 """What each parameter is for."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from stage_runner.contracts.api import Api, CType, Function, Variable
 from stage_runner.synthesis import words
+from stage_runner.synthesis.lengths import count_beside, is_bytes, length_of
 from stage_runner.synthesis.objects import ObjectType, ObjectTypes, key_behind, key_of
 from stage_runner.synthesis.words import shared_words, words_of
 
@@ -41,14 +43,16 @@ def assign_roles(function: Function, api: Api, types: ObjectTypes) -> list[Argum
     return _Assigner(function, api, types).assign()
 
 
-def is_bytes(ctype: CType | None) -> bool:
-    return bool(ctype and (ctype.kind == "void" or (ctype.kind == "int" and ctype.size == 1)))
-
-
 def version_constant(api: Api, ctype: CType, hint: str) -> str | None:
     table = api.strings if ctype.kind == "pointer" else api.integers
     names = [name for name in table if name in words.VERSION and not {"major", "minor"} & set(words_of(name))]
     return max(names, key=lambda name: (shared_words(name, hint), -len(name)), default=None)
+
+
+def _turn(ctype: CType) -> int:
+    if is_bytes(ctype.target) and ctype.target:
+        return 0 if ctype.target.const else 1
+    return 3 if ctype.is_number else 2
 
 
 class _Assigner:
@@ -61,16 +65,16 @@ class _Assigner:
         self.writes = self.name in words.WRITES and self.name not in words.DECODES
 
     def assign(self) -> list[Argument]:
-        # Pointers go first, as they claim their lengths.
+        # Pointers go first, as they claim their lengths, and inputs before outputs.
         count = len(self.params)
-        for position in sorted(range(count), key=lambda at: self.params[at].type.is_number):
+        for position in sorted(range(count), key=lambda at: _turn(self.params[at].type)):
             if position in self.found or position >= count:
                 continue
             param = self.params[position]
             try:
                 self._assign(position, param)
             except UnknownRoleError:
-                if param.has_default:
+                if param.default:
                     count = position
                 elif param.null_checked or param.examples[:1] == [None]:
                     self._set(position, "constant", "of no known role, and may be null", constant="NULL")
@@ -95,12 +99,17 @@ class _Assigner:
         record = ctype if ctype.kind == "record" else ctype.points_to("record")
         if param.constant:
             self._set(position, "constant", "the library's wrapper macro passes it", constant=param.constant)
+        elif self._ends_a_range(position):
+            self._set(position, "end", f"of `{self.params[position - 1].name}`").partner = position - 1
         elif kind := self.types.of(ctype, param.name):
             self._assign_object(position, param, kind.variant_for(self.function))
         elif kind := self.types.by_key.get(key_behind(ctype) or ""):
             if kind.storage or ctype.reference:
                 raise UnknownRoleError
             role: Role = "object_address" if self.types.looks_like_destructor(self.function) else "object_out"
+            if role == "object_address" and any(each.role == role for each in self.found.values()):
+                self._set(position, "constant", "a second object to destroy, which is optional", constant="NULL")
+                return
             self._set(position, role, "the address of a handle", kind.variant_for(self.function))
         elif ctype.is_number:
             self._assign_number(position, param)
@@ -123,9 +132,8 @@ class _Assigner:
         if kind.storage and param.type.target and not param.type.target.const:
             others = [at for at, other in enumerate(self.params) if at != position and self.types.of(other.type)]
             same = [at for at in others if key_of(self.params[at].type) == key_of(param.type)]
-            fresh = self.name in words.INITIALISES and not {"reset", "open"} & set(words_of(self.name))
-            if not kind.destructor or position or others:
-                fresh |= self.name in words.INITIALISES and not kind.destructor
+            reuses = kind.destructor and {"reset", "open"} & set(words_of(self.name))
+            fresh = self.name in words.INITIALISES and not reuses
             receives = position > 0 and bool(others) and not same and not self.writes and self.name not in words.SETS
             if (position == 0 and (fresh or (same and self.name in words.COPIES))) or receives:
                 self._set(position, "storage_out", "memory that the call initialises", kind)
@@ -152,16 +160,17 @@ class _Assigner:
             if param.name in words.PATH and self.function.opens_files:
                 raise UnknownRoleError
             self._set(position, "cpp_text" if self._is_main_text(param) else "cpp_word", "a string")
-        elif record.name in ("std::basic_istream<char>", "std::basic_ostream<char>"):
+        elif re.fullmatch(r"std::basic_[io]stream<(char|wchar_t)>", record.name):
             self._set(position, "cpp_stream_in" if "istream" in record.name else "cpp_stream_out", "a stream")
-        elif not known.size or known.is_class or (not key_of(record) and record.name != "tm"):
+        elif not known.size or known.is_class or not key_of(record):
             raise UnknownRoleError
-        elif (count := self._count_beside(position)) is not None and param.type.kind == "pointer":
+        elif (count := count_beside(self.params, position, self.found)) is not None and param.type.kind == "pointer":
             self._pair(position, "struct", count)
         elif (
             record.const
             or param.type.kind == "record"
             or self.name in words.SETS
+            or self.name in words.INITIALISES
             or (self.name in words.CREATES and (self.name not in words.DECODES))
         ):
             self._set(position, "struct", "plain data")
@@ -169,22 +178,24 @@ class _Assigner:
             self._set(position, "struct_out", "plain data that the call may fill")
 
     def _assign_bytes(self, position: int, param: Variable, target: CType) -> None:
-        following = self.params[position + 1 : position + 2]
+        if target.kind == "void" and param.name in words.STATE:
+            raise UnknownRoleError
         if self._is_path(param, target):
             self._set(position, "path_out" if self.writes else "path_in", "the function opens files")
         elif param.name in words.VERSION and (macro := version_constant(self.api, param.type, self.name)):
             self._set(position, "constant", "a version", constant=macro)
-        elif (length := self._length_of(position, param, target)) is not None:
-            if not target.const and not self._is_mutable_input(param):
+        elif (length := length_of(self.params, position, self.found)) is not None:
+            if not target.const and (self.params[length].name in words.CAPACITY or not self._is_mutable_input(param)):
                 self._pair(position, "buffer", length)
             else:
                 self._pair(position, "key" if self._is_short(param, target) else "data", length)
-        elif following and following[0].type == param.type and "end" in words_of(following[0].name):
-            self._set(position, "data", f"ends at `{following[0].name}`")
-            self._set(position + 1, "end", f"of `{param.name}`").partner = position
+        elif self._ends_a_range(position + 1):
+            self._set(position, "data", "the start of a range")
         elif target.kind == "void":
-            if param.name in words.USER_DATA:
+            if param.name in words.USER_DATA or param.examples[:1] == [None]:
                 self._set(position, "constant", "the caller's own pointer", constant="NULL")
+            elif self.function.kind == "constructor" or param.name in words.PATH:
+                raise UnknownRoleError
             else:
                 self._set(position, "unsized", "memory of no stated size")
         elif self._is_string(param, target):
@@ -193,7 +204,7 @@ class _Assigner:
             self._set(position, "unsized", "memory of no stated size")
 
     def _assign_numbers(self, position: int, param: Variable, target: CType) -> None:
-        count = None if param.type.reference else self._count_beside(position)
+        count = None if param.type.reference else count_beside(self.params, position, self.found)
         if count is not None and target.kind in ("int", "float"):
             self._pair(position, "data" if target.const else "buffer", count)
         elif target.name == "wchar_t":
@@ -206,7 +217,7 @@ class _Assigner:
     def _assign_indirect(self, position: int, param: Variable, target: CType) -> None:
         if target.kind != "pointer" or not target.target:
             raise UnknownRoleError
-        count = self._count_beside(position)
+        count = count_beside(self.params, position, self.found)
         if count is not None and target.target.name == "char":
             self._pair(position, "words", count)
         elif target.const or param.type.reference or self.name in words.SETS or param.name in ("rows", "row", "image"):
@@ -215,6 +226,13 @@ class _Assigner:
             self._set(position, "memory_out", "a pointer to a pointer")
         else:
             self._set(position, "scalar_out", "a pointer to a pointer")
+
+    def _ends_a_range(self, position: int) -> bool:
+        if not 0 < position < len(self.params):
+            return False
+        start, end = self.params[position - 1 : position + 1]
+        alike = start.type == end.type and end.type.kind == "pointer" and not end.type.reference
+        return alike and words_of(end.name)[-1:] in (("end",), ("last",))
 
     def _is_path(self, param: Variable, target: CType) -> bool:
         taken = any(argument.role in ("path_in", "path_out") for argument in self.found.values())
@@ -232,6 +250,7 @@ class _Assigner:
 
     def _is_short(self, param: Variable, target: CType) -> bool:
         is_fed = self.name in words.DECODES or self.name in words.ENCODES or "dict" in param.name.lower()
+        is_fed |= param.name in words.DOCUMENT
         return param.name in words.KEY or (not is_fed and (self.name in words.SETS or self.name in words.CREATES))
 
     def _is_main_text(self, param: Variable) -> bool:
@@ -252,40 +271,3 @@ class _Assigner:
         )
         fills = self.has_object and any("read" in word for word in words_of(self.name))
         return not constant_input and not fills and (self.name in words.DECODES or self.name in words.SETS)
-
-    def _is_length(self, position: int) -> bool:
-        if position in self.found or not 0 <= position < len(self.params):
-            return False
-        param = self.params[position]
-        number = param.type.points_to("int") or param.type
-        unnamed_size = param.name.startswith("arg") and "size_t" in number.aliases
-        return number.kind == "int" and number.size > 1 and (param.name in words.SIZE or unnamed_size)
-
-    def _count_beside(self, position: int) -> int | None:
-        beside = (
-            at for at in (position + 1, position - 1) if self._is_length(at) and self.params[at].type.kind == "int"
-        )
-        counts = {"n", "num", "count", "nmemb", "cnt", "number"}
-        return next((at for at in beside if counts & set(words_of(self.params[at].name))), None)
-
-    def _length_of(self, position: int, param: Variable, target: CType) -> int | None:
-        """Named alike if there is one; else the nearest, with nothing but other buffers in between."""
-        candidates = [at for at in range(len(self.params)) if self._is_length(at)]
-        if named := [at for at in candidates if self.params[at].name.lower().startswith(param.name.lower()[:4])]:
-            return named[0]
-        near = [
-            at
-            for at in candidates
-            if at > position
-            and all(is_bytes(self.params[k].type.target) or self._is_length(k) or (k in self.found and
-                    self.found[k].role == "length") for k in range(position + 1, at))
-        ]  # fmt: skip
-        if target.const:
-            # A string that stands before a buffer does not take that buffer's length.
-            buffers = sum(is_bytes(other.type.target) for other in self.params[position : near[0]]) if near else 0
-            near = near if len(near) >= buffers else []
-            near = [at for at in near if self.params[at].type.kind == "int" or target.name != "char"]
-        else:
-            near.sort(key=lambda at: self.params[at].name not in words.CAPACITY)
-        before = [position - 1] if self._is_length(position - 1) and target.name != "char" else []
-        return next(iter(near + before), None)

@@ -11,8 +11,8 @@ from stage_runner.seeds.corpus import add_inputs, input_names, read_input
 from stage_runner.seeds.seeder import Seeder
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
+from stage_runner.synthesis.candidates import makers_for
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.pipelines import makers_for
 from stage_runner.synthesis.program import LAST_OUTPUT, LITERAL, MAGIC, NULL_OBJECT, Program, Record, decode, number
 
 MAX_INHERITED_BYTES = 8192

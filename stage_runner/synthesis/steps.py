@@ -11,9 +11,10 @@ from stage_runner.synthesis.callbacks import Callback, declare
 from stage_runner.synthesis.calls import Call, Catalog
 from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.fields import MAX_FIELDS, Field, Fields
+from stage_runner.synthesis.lengths import is_bytes
 from stage_runner.synthesis.objects import ObjectType
 from stage_runner.synthesis.priors import is_view
-from stage_runner.synthesis.roles import UnknownRoleError, is_bytes
+from stage_runner.synthesis.roles import UnknownRoleError
 from stage_runner.synthesis.words import identifier
 
 EVERY_OUTCOME: list[Outcome] = ["zero", "positive", "negative"]
@@ -46,6 +47,11 @@ def write_step(call: Call, catalog: Catalog, effects: Effects | None, constraint
 
 def type_constant(kind: ObjectType) -> str:
     return f"TYPE_{kind.name}"
+
+
+def after(call: Call) -> str:
+    """The condition that `call` has been made on this call's objects."""
+    return f"fuzz_after(0x{call.id:04X} /* {identifier(call.function.name)} */)"
 
 
 def comes_from(call: Call, catalog: Catalog) -> set[int]:
@@ -150,7 +156,7 @@ class _StepWriter:
                 )
         for constraint in self.constraints.on(self.call.key, "not_after"):
             if other := self.catalog.calls.get(constraint.other):
-                conditions.append(f"!fuzz_after(0x{other.id:04X} /* {identifier(other.function.name)} */)")
+                conditions.append(f"!{after(other)}")
         return " && ".join(conditions + self.fields.guards) or "1"
 
     def _condition(self, outcomes: list[Outcome]) -> str:

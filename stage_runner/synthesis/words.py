@@ -11,7 +11,11 @@ class Vocabulary:
 
     def __init__(self, words: str, run_on: str = "") -> None:
         joined = "|".join(run_on.split())
-        self._pattern = re.compile("|".join([*words.split(), *([rf"\w*({joined})|({joined})\w?"] if run_on else [])]))
+        self._pattern = re.compile(
+            "|".join(
+                [*words.split(), *([rf"(?!thread|already|spread)\w*({joined})|({joined})[^r]?"] if run_on else [])]
+            )
+        )
 
     def __contains__(self, name: str) -> bool:
         return any(self._pattern.fullmatch(word) for word in words_of(name))
@@ -27,7 +31,16 @@ def shared_words(first: str, second: str) -> int:
 
 
 def identifier(name: str) -> str:
-    for symbol, word in (("[]", "index"), ("()", "call"), ("==", "eq"), ("!=", "ne"), ("<", "lt"), (">", "gt")):
+    for symbol, word in (
+        ("[]", "index"),
+        ("()", "call"),
+        ("==", "eq"),
+        ("!=", "ne"),
+        ("<=", "le"),
+        (">=", "ge"),
+        ("<", "lt"),
+        (">", "gt"),
+    ):
         name = name.replace(f"operator{symbol}", f"operator_{word}")
     return re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
 
@@ -68,6 +81,10 @@ TEXT = Vocabulary("s text input in src source string content contents value val 
 RAW = Vocabulary("data bytes row pixels block in src input source mem signature sig hash", run_on="buf buffer")
 PATH = Vocabulary("path file fn url uri", run_on="filename fname pathname filepath")
 DESCRIPTOR = Vocabulary("fildes descriptor", run_on="fd")
-USER_DATA = Vocabulary("user userdata opaque ctx context arg cookie closure priv client data ptr udata")
+USER_DATA = Vocabulary("user userdata opaque ctx context arg cookie closure priv client data ptr udata params")
+STATE = Vocabulary("state work workspace wksp scratch")
+DOCUMENT = Vocabulary("contents source src input profile")
+DIMENSION = Vocabulary("width height depth rows cols columns channels")
+KNOBS = Vocabulary("format flags mode options level quality")
 VERSION = Vocabulary("ver version")
 UNUSED = Vocabulary("reserved unused spare pad padding internal private")

@@ -2,12 +2,13 @@
 
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness, HarnessIndex
-from stage_runner.contracts.library import Language
+from stage_runner.contracts.library import Language, LibraryBuild
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.documents import load, load_or_empty, save
 from stage_runner.synthesis.compiling import prune
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.rendering import SUFFIXES, install_support, render_harness, write_if_changed
+from stage_runner.toolchain.existing import existing_harnesses
 
 MAX_INPUT_LENGTH = {"pipeline": 8192, "sequence": 12288}
 
@@ -19,6 +20,10 @@ def write_harnesses(folder: TaskFolder, knowledge: Knowledge) -> list[Harness]:
     plan.harnesses = [planned for planned in plan.harnesses if prune(planned, knowledge, unusable)]
     install_support(folder.harnesses)
     known = {harness.name: harness for harness in index.harnesses}
+    if not known:
+        known = {
+            harness.name: harness for harness in existing_harnesses(folder, load(folder.build_strategy, LibraryBuild))
+        }
     changed = []
     for planned in plan.harnesses:
         earlier = known.get(planned.name)

@@ -12,7 +12,9 @@ from stage_runner.toolchain.sources import code_of, entry_points, is_peripheral,
 
 ENTRY_POINT = "LLVMFuzzerTestOneInput"
 _CALL = re.compile(rb"(?<![\w.>])([A-Za-z_]\w*)\s*\(")
-_DEFINITION = re.compile(rb"^(?!static\b)(?:[A-Za-z_][^\n(){};=]*?[\s*&])?(\w+)\s*\([^(){};]*\)\s*(?:const\s*)?\{", re.M)
+_DEFINITION = re.compile(
+    rb"^(?!static\b)(?:[A-Za-z_][^\n(){};=]*?[\s*&])?(\w+)\s*\([^(){};]*\)\s*(?:const\s*)?\{", re.M
+)
 _DEMANDED_MACRO = re.compile(rb"#\s*if(?:ndef\s+|\s*!\s*defined[\s(]+)(\w+)\)?\s*#\s*error")
 _BUILD_SCRIPT = re.compile(r"CMakeLists\.txt|Makefile.*|meson\.build|.*\.sh")
 

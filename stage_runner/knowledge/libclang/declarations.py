@@ -50,7 +50,7 @@ def read_declarations(
 class _Reader:
     def __init__(self, unit: TranslationUnit, entries: dict[Path, str], language: Language, root: Path) -> None:
         self.unit = unit
-        self.types = TypeReader(cpp=language == "c++")
+        self.types = TypeReader(language == "c++", self._text)
         self.found = Declarations()
         self.seen: set[str] = set()
         self.entry_of = cache(lambda name: entries.get((root / name).resolve()))
@@ -73,7 +73,7 @@ class _Reader:
             elif cursor.kind == CursorKind.MACRO_DEFINITION:
                 self.found.macros[cursor.spelling] = self._text(cursor).removeprefix(cursor.spelling)
             elif cursor.kind == CursorKind.VAR_DECL and cursor.type.is_const_qualified():
-                self.found.macros[qualified_name(cursor)] = " " + self._text(cursor).partition("=")[2]
+                self.found.macros[cursor.spelling] = " " + self._text(cursor).partition("=")[2]
             elif cursor.kind == CursorKind.ENUM_DECL:
                 for member in cursor.get_children():
                     if member.kind == CursorKind.ENUM_CONSTANT_DECL:

@@ -1,6 +1,7 @@
 """libclang's types as plain data, and the records and enums that they mention."""
 
 import re
+from collections.abc import Callable
 
 from clang.cindex import AccessSpecifier, Cursor, CursorKind, Type, TypeKind
 
@@ -26,8 +27,8 @@ def is_public(cursor: Cursor) -> bool:
 
 
 class TypeReader:
-    def __init__(self, cpp: bool) -> None:
-        self.cpp = cpp
+    def __init__(self, cpp: bool, text_of: Callable[[Cursor], str]) -> None:
+        self.cpp, self.text_of = cpp, text_of
         self.records: dict[str, Record] = {}
         self.enums: dict[str, dict[str, int]] = {}
         self._known: dict[tuple[str, str], CType] = {}
@@ -48,8 +49,8 @@ class TypeReader:
             described = CType(kind="pointer", spelling=spelling, target=element, aliases=described.aliases)
         elif described.kind == "function":
             described = CType(kind="pointer", spelling=f"{described.spelling} *", target=described)
-        has_default = self.cpp and any(child.kind.is_expression() for child in cursor.get_children())
-        return Variable(name=cursor.spelling or f"arg{position}", type=described, has_default=has_default)
+        default = self.text_of(cursor).partition("=")[2].strip() if self.cpp else ""
+        return Variable(name=cursor.spelling or f"arg{position}", type=described, default=default)
 
     def _describe(self, written: Type, canonical: Type, declaration: Cursor | None) -> CType:
         aliases, bare = [], written

@@ -67,6 +67,11 @@ class Experiment:
             "zero" if result == 0 else "negative" if result < 0 and (kind.signed or kind.kind == "enum") else "positive"
         )
 
+    @property
+    def is_productive(self) -> bool:
+        traced = self.traced
+        return bool(traced and not traced.escaped and (any(traced.kept) or (traced.heap and any(traced.heap[:2]))))
+
     def owns(self, position: int) -> bool:
         return any(self.slot_of[position] in group for group in self.groups.values())
 
@@ -92,7 +97,11 @@ class Experiment:
         if not steps or steps[-1] == len(trace.destroyed) - 1:
             return False
         heap = trace.destroyed[steps[-1]].heap
-        return trace.ending == "crash" or bool(heap and heap.dangling)
+        # Stale pointers are common, so they count only in a new object, or in the one that the call works on.
+        suspect = group != self.outputs and (
+            any(self.traced.kept if self.traced else ()) or group != next(iter(self.groups.values()))
+        )
+        return trace.ending == "crash" or bool(suspect and heap and heap.dangling)
 
 
 def perform(experiments: list[Experiment], observer: Observer) -> None:

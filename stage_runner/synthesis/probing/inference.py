@@ -1,33 +1,16 @@
 """From a call's experiments to its effects, and to the guards under which they always hold."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable
 
 from stage_runner.contracts.ownership import RESULT, Effects, Made, ObjectUse, Outcome
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call, Catalog
 from stage_runner.synthesis.priors import expected_effects, is_mutable, is_view
 from stage_runner.synthesis.probing.experiments import Experiment
+from stage_runner.synthesis.probing.properties import Property
 from stage_runner.synthesis.steps import EVERY_OUTCOME, has_outcome
 
 MAX_EXCLUSIONS = 24
-
-
-@dataclass(frozen=True)
-class Property:
-    """Something that a harness can check before the call."""
-
-    value_in: Callable[[Experiment], int | None]
-    # Makes the effects admit only the first set of values, and not the second.
-    restrict: Callable[[Effects, set[int], set[int]], None]
-
-
-def ownership_property(position: int) -> Property:
-    def restrict(effects: Effects, allowed: set[int], _refused: set[int]) -> None:
-        use = effects.uses.setdefault(position, ObjectUse())
-        use.whole, use.part = True in allowed, False in allowed
-
-    return Property(lambda experiment: experiment.owns(position), restrict)
 
 
 def infer_effects(
@@ -54,11 +37,6 @@ def infer_effects(
     return effects, trouble
 
 
-def is_productive(experiment: Experiment) -> bool:
-    traced = experiment.traced
-    return bool(traced and not traced.escaped and (any(traced.kept) or (traced.heap and any(traced.heap[:2]))))
-
-
 def _gone(experiment: Experiment) -> set[int]:
     owned = (position for position in experiment.slot_of if experiment.owns(position))
     return {at for at in owned if experiment.slot_of[at] not in experiment.destroyed}
@@ -72,7 +50,10 @@ def _facts(experiment: Experiment) -> dict[Hashable, bool]:
         return facts
     for position, slot in experiment.slot_of.items():
         if experiment.owns(position):
-            facts["gone", position, outcome] = slot not in experiment.destroyed
+            # Destroying the caller's own struct once more shows nothing unless it held memory.
+            is_storage = position in experiment.recipes and experiment.recipes[position].kind.storage
+            if slot not in experiment.destroyed or not is_storage:
+                facts["gone", position, outcome] = slot not in experiment.destroyed
         else:
             facts["adopted", position, outcome] = slot in experiment.destroyed
     for position, kept in zip(experiment.call.outputs, traced.kept, strict=False):
@@ -101,7 +82,7 @@ def _best_exclusion(
             lost = [each for each in experiments if values[each] == value and each not in bad]
             removed = sum(values[each] == value for each in bad)
             if len(lost) + len(bad) < len(experiments):
-                scored.append((removed - len(lost) - 5 * sum(map(is_productive, lost)), chosen, value))
+                scored.append((removed - len(lost) - 5 * sum(each.is_productive for each in lost), chosen, value))
     best = max(scored, key=lambda entry: entry[0], default=None)
     return best[1:] if best else None
 
@@ -133,8 +114,12 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
         use.whole = bool(use.gone_when)
         use.pinned &= not use.gone_when
         effects.uses |= {position: use} if use != ObjectUse() else {}
-    for position in call.outputs:
-        owned = facts.get(("owned", position), expected.made[position].owned and not _is_static(good, position))
+    for position, kind in call.outputs.items():
+        destroyer = kind and kind.destructor and kind.destructor.function
+        counted = destroyer is not None and destroyer.short_name in words.RELEASES
+        owned = facts.get(
+            ("owned", position), expected.made[position].owned and (counted or not _is_static(good, position))
+        )
         # An old object that was not taken out of its container is one more reference to it.
         shares = any(heap.sharing for heap in heaps) or (
             _is_old(good, position)

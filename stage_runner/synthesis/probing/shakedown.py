@@ -13,7 +13,6 @@ from stage_runner.synthesis.counterfactual import explain
 from stage_runner.synthesis.fields import LARGEST_SIZE, SMALL, Field
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.probing.experiments import Experiment
-from stage_runner.synthesis.probing.inference import is_productive
 from stage_runner.synthesis.probing.observer import Observer, Run
 from stage_runner.synthesis.program import NOTHING, NULL_OBJECT, NULL_WORD, Program, Record, number
 from stage_runner.synthesis.traces import CallTrace, Value
@@ -138,7 +137,7 @@ class Shakedown:
 def _witnesses(experiments: list[Experiment]) -> list[Experiment]:
     """Runs in which the call did something, the longest and the shortest first."""
     clean = [each for each in experiments if each.ending == "clean"]
-    found = [each for each in clean if is_productive(each)] or clean
+    found = [each for each in clean if each.is_productive] or clean
     return [*found[-1:], *found[:-1]]
 
 

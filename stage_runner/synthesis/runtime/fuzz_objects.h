@@ -47,7 +47,7 @@ FUZZ_HELPER void *fuzz_if_usable(int index, int type, int use) {
   const fuzz_slot *slot = &fuzz_slots.all[index];
   if (!slot->pointer || slot->spent) return NULL;
   if (use & FUZZ_CHANGE && (slot->constant || fuzz_slots.all[slot->owner].pinned)) return NULL;
-  if (use & FUZZ_WHOLE && (slot->owner != index || slot->held || slot->pinned)) return NULL;
+  if (use & FUZZ_WHOLE && (!slot->destroy || slot->held || slot->pinned)) return NULL;
   if (use & FUZZ_PART && slot->owner == index) return NULL;
   for (int i = 0; use & FUZZ_APART && i < fuzz_slots.picked_count; i++)
     if (fuzz_slots.all[fuzz_slots.picked[i].slot].family == slot->family) return NULL;

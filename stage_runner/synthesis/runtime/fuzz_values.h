@@ -63,11 +63,11 @@ FUZZ_HELPER fuzz_bytes fuzz_buffer(size_t size) {
 }
 
 /* For a pointer whose size the library does not ask for. */
-FUZZ_HELPER void *fuzz_unsized(fuzz_bytes start) {
-  static uint64_t fuzz_unsized_area[2 << 20];
-  memset(fuzz_unsized_area, 0, 1024);
-  if (start.size) memcpy(fuzz_unsized_area, start.data, start.size < 1024 ? start.size : 1024);
-  return fuzz_unsized_area;
+FUZZ_HELPER void *fuzz_unsized(int which, fuzz_bytes start) {
+  static uint64_t fuzz_unsized_area[2][2 << 20];
+  memset(fuzz_unsized_area[which], 0, 1024);
+  if (start.size) memcpy(fuzz_unsized_area[which], start.data, start.size < 1024 ? start.size : 1024);
+  return fuzz_unsized_area[which];
 }
 
 /* ---- Numbers ---- */
