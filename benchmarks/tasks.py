@@ -22,8 +22,8 @@ def harrow(home: Path, *arguments: object) -> dict[str, Any]:
 
 def crash_stage_seconds(job: dict[str, Any]) -> float:
     """CPU seconds, without building the library."""
-    folder = Path(job["output_dir"]).parent / "_k8s_jobs" / job["job_id"]
-    records = (json.loads(path.read_text()) for path in folder.glob("stage-*.json"))
+
+    records = (json.loads(path.read_text()) for path in Path(job["output_dir"]).glob("stages/*/result.json"))
     return sum(
         record["cpu_seconds"] - record["output"].get("library_cpu_seconds", 0)
         for record in records
