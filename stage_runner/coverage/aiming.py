@@ -1,20 +1,27 @@
-"""Opening blocked branches: patch the nearest input with what the branch wants, then follow where that leads."""
+"""Opening blocked branches: vary the nearest input towards what the branch wants, then follow where that leads."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
 from random import Random
 
+from stage_runner.coverage.call_variants import CallVariants
+from stage_runner.coverage.gaps import Gaps
 from stage_runner.coverage.trials import Trials
 from stage_runner.coverage.variants import Patch, likely_patches, patches_anywhere
 from stage_runner.coverage.wishes import Wish, Wishes
-from stage_runner.synthesis.program import decode
+from stage_runner.seeds.seeder import accepted_seeds
+from stage_runner.synthesis.program import Program, decode
 
-AIMS_AT_ONCE = 300
+AIMS_READ_AT_ONCE = 400
+CANDIDATES_AT_ONCE = 1500
 WORDS_OF_A_WISH = 4
-# Give up once this much CPU has passed without a new branch: libFuzzer then does better with it.
-PATIENCE_SECONDS = 0.4
+LIKELY_PATCHES = 12
+SAMPLES_OF_AN_AIM = 24
+# A tactic runs on credit, in CPU seconds, which each new branch adds to. Once that is spent, libFuzzer does better.
+FIRST_CREDIT, MOST_CREDIT, CREDIT_OF_A_BRANCH = 0.15, 0.5, 0.08
 
 
 @dataclass(frozen=True)
@@ -23,49 +30,94 @@ class Aim:
     harness: str
     data: bytes  # takes the other side
     cursor: int | None = None  # where the patch that led here ended
-    thorough: bool = False
+
+
+@dataclass
+class Tactic:
+    name: str
+    vary: Callable[[Aim], Iterable[Patch]]
+    aims: deque[Aim] = field(default_factory=deque)
+    credit: float = FIRST_CREDIT
 
 
 class Aimer:
-    def __init__(self, trials: Trials, wishes: Wishes, random: Random) -> None:
-        self._trials, self._wishes, self._random = trials, wishes, random
+    def __init__(self, trials: Trials, gaps: Gaps, random: Random) -> None:
+        self._trials, self._random = trials, random
+        self._wishes, self._calls = Wishes(gaps), CallVariants(gaps, random)
+        self._samples = cache(self._find_samples)
         self.tried: dict[int, Wish] = {}
+        self._read: dict[int, Wish] = {}
 
     def pursue(self, aims: list[Aim]) -> None:
-        """First the likely places for each aim, and for those that it leads to; then any place for what is left."""
-        trials = self._trials
-        quick, thorough = deque(aims), deque[Aim]()
-        last_gain = trials.cpu_seconds
-        while (quick or thorough) and not trials.is_over and trials.cpu_seconds - last_gain < PATIENCE_SECONDS:
-            queue = quick or thorough
-            batch = [queue.popleft() for _ in range(min(len(queue), AIMS_AT_ONCE))]
-            batch = [aim for aim in batch if not trials.taken[aim.side]]
-            self.tried |= self._wishes.find(aim.side for aim in batch if aim.side not in self.tried)
-            before = trials.taken.sum()
-            quick.extendleft(self._attempt(batch))
-            thorough.extend(replace(aim, thorough=True) for aim in batch if not aim.thorough)
-            if trials.taken.sum() > before:
-                last_gain = trials.cpu_seconds
+        tactics = [
+            Tactic("patched", self._patch_likely_places),
+            Tactic("re-argued", self._change_arguments),
+            Tactic("extended", self._add_a_call),
+            Tactic("crossed", self._use_samples),
+            Tactic("scattered", self._patch_anywhere),
+        ]
+        for tactic in tactics:
+            tactic.aims.extend(aims)
+        while not self._trials.is_over and (able := [one for one in tactics if one.aims and one.credit > 0]):
+            reached = self._attempt(max(able, key=lambda tactic: tactic.credit))
+            for tactic in tactics:
+                tactic.aims.extendleft(reached)
 
-    def _attempt(self, aims: list[Aim]) -> Iterator[Aim]:
+    def _attempt(self, tactic: Tactic) -> list[Aim]:
         """Gives the aims that have come within reach."""
+        trials = self._trials
         candidates: dict[str, dict[bytes, int | None]] = defaultdict(dict)
-        for aim in aims:
-            candidates[aim.harness].update(self._patches(aim))
-        for harness, cursors in candidates.items():
-            for kept in self._trials.keep_useful("patched", harness, cursors):
-                still_blocked = (side ^ 1 for side in kept.opened if not self._trials.taken[side ^ 1])
-                yield from (Aim(side, harness, kept.data, cursors[kept.data]) for side in still_blocked)
+        while tactic.aims and sum(map(len, candidates.values())) < CANDIDATES_AT_ONCE:
+            if (side := tactic.aims[0].side) not in self._read:
+                upcoming = (aim.side for aim in islice(tactic.aims, AIMS_READ_AT_ONCE))
+                self._read |= self._wishes.find(side for side in upcoming if side not in self._read)
+            aim = tactic.aims.popleft()
+            if not trials.taken[side]:
+                self.tried[side] = self._read[side]
+                candidates[aim.harness].update(tactic.vary(aim))
 
-    def _patches(self, aim: Aim) -> Iterator[Patch]:
-        wish = self.tried[aim.side]
-        is_generated = self._trials.measurement.subjects[aim.harness].harness.shape != "existing"
-        payload = decode(aim.data).payload if is_generated else aim.data
-        calls = aim.data[len(payload) :]
-        patches = chain.from_iterable(
-            patches_anywhere(payload, word, self._random)
-            if aim.thorough
-            else islice(likely_patches(payload, word, wish.alternatives, aim.cursor), 12)
-            for word in wish.words[:WORDS_OF_A_WISH]
+        reached: list[Aim] = []
+        spent, gained = trials.cpu_seconds, 0
+        for harness, cursors in candidates.items():
+            for kept in trials.keep_useful(tactic.name, harness, cursors):
+                gained += len(kept.opened)
+                reached += [Aim(side ^ 1, harness, kept.data, cursors[kept.data]) for side in kept.opened]
+        tactic.credit = min(tactic.credit + gained * CREDIT_OF_A_BRANCH - (trials.cpu_seconds - spent), MOST_CREDIT)
+        return [aim for aim in reached if not trials.taken[aim.side]]
+
+    def _patch_likely_places(self, aim: Aim) -> Iterator[Patch]:
+        others = self.tried[aim.side].alternatives
+        return self._patch(
+            aim, lambda text, word: islice(likely_patches(text, word, others, aim.cursor), LIKELY_PATCHES)
         )
-        return (Patch(patch.data + calls, patch.cursor) for patch in patches)
+
+    def _patch_anywhere(self, aim: Aim) -> Iterator[Patch]:
+        return self._patch(aim, lambda text, word: patches_anywhere(text, word, self._random))
+
+    def _patch(self, aim: Aim, patches: Callable[[bytes, bytes], Iterable[Patch]]) -> Iterator[Patch]:
+        payload = decode(aim.data).payload
+        for word in self.tried[aim.side].words[:WORDS_OF_A_WISH]:
+            yield from (Patch(data + aim.data[len(payload) :], cursor) for data, cursor in patches(payload, word))
+
+    def _change_arguments(self, aim: Aim) -> Iterator[Patch]:
+        program = self._calls.program(aim.harness, aim.data)
+        return _encoded(self._calls.with_other_arguments(program, aim.side, self.tried[aim.side]))
+
+    def _add_a_call(self, aim: Aim) -> Iterator[Patch]:
+        return _encoded(
+            self._calls.with_related_call(self._calls.program(aim.harness, aim.data), aim.side, aim.harness)
+        )
+
+    def _use_samples(self, aim: Aim) -> Iterator[Patch]:
+        """Calls that get deep into the library have often met only one document."""
+        records, samples = decode(aim.data).records, self._samples(aim.harness)
+        chosen = self._random.sample(samples, min(len(samples), SAMPLES_OF_AN_AIM)) if records else []
+        return _encoded(Program(sample, records) for sample in chosen)
+
+    def _find_samples(self, harness: str) -> list[bytes]:
+        measurement = self._trials.measurement
+        return accepted_seeds(measurement.folder, measurement.subjects[harness].harness)
+
+
+def _encoded(programs: Iterable[Program]) -> Iterator[Patch]:
+    return (Patch(program.encode(), None) for program in programs)

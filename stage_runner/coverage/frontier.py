@@ -17,8 +17,8 @@ from stage_runner.contracts.coverage import (
 )
 from stage_runner.contracts.plan import Targets
 from stage_runner.coverage.gaps import Gaps
-from stage_runner.coverage.index import linker_name
-from stage_runner.coverage.measurement import Measurement
+from stage_runner.coverage.index import Numbers
+from stage_runner.coverage.measurement import Measurement, Subject
 from stage_runner.documents import load_or_empty, save
 from stage_runner.seeds.corpus import input_names
 
@@ -52,27 +52,42 @@ def write_frontier(measurement: Measurement) -> Frontier:
 
 
 def _nearest_inputs(measurement: Measurement, sides: list[int]) -> list[list[NearInput]]:
-    """For each side, the smallest inputs still in a corpus that took the branch's other side."""
-    others = np.array(sides, np.int64) ^ 1
-    nearest: list[list[tuple[int, str, str]]] = [[] for _ in sides]
-    for harness, subject in measurement.subjects.items():
+    """For each side, the smallest inputs still in a corpus that took the branch's other side.
+
+    Call sequences are listed apart: they are longer than a bare document, but can be taken further.
+    """
+    subjects = measurement.subjects.values()
+    sequences = [subject for subject in subjects if subject.harness.shape == "sequence"]
+    others = [subject for subject in subjects if subject.harness.shape != "sequence"]
+    taken = np.array(sides, np.int64) ^ 1
+    return [
+        [NearInput(harness=harness, name=name, size=size) for size, harness, name in sorted(first + second)]
+        for first, second in zip(*(_smallest(measurement, kind, taken) for kind in (others, sequences)), strict=True)
+    ]
+
+
+def _smallest(measurement: Measurement, subjects: list[Subject], sides: Numbers) -> list[list[tuple[int, str, str]]]:
+    smallest: list[list[tuple[int, str, str]]] = [[] for _ in sides]
+    to_beat = np.full(len(sides), np.inf)
+    for subject in subjects:
+        harness = subject.harness.name
         present = set(input_names(measurement.folder.corpus(harness)))
         for batch in subject.store.batches():
             names, sizes = batch.names.tolist(), batch.sizes.tolist()
             order = [row for row in np.argsort(batch.sizes, kind="stable").tolist() if names[row] in present]
-            took = np.ascontiguousarray(batch.took(others)[order].T)
-            for column in np.flatnonzero(took.any(axis=1)).tolist():
-                rows = [order[rank] for rank in np.flatnonzero(took[column])[:NEAREST_INPUTS]]
-                found = nearest[column] + [(sizes[row], harness, names[row]) for row in rows]
-                nearest[column] = sorted(found)[:NEAREST_INPUTS]
-    return [[NearInput(harness=harness, name=name, size=size) for size, harness, name in near] for near in nearest]
+            better = batch.took(sides)[order].T & (batch.sizes[order] < to_beat[:, None])
+            for column in np.flatnonzero(better.any(axis=1)).tolist():
+                rows = [order[rank] for rank in np.flatnonzero(better[column])[:NEAREST_INPUTS]]
+                found = sorted(smallest[column] + [(sizes[row], harness, names[row]) for row in rows])
+                smallest[column] = found[:NEAREST_INPUTS]
+                if len(found) >= NEAREST_INPUTS:
+                    to_beat[column] = smallest[column][-1][0]
+    return smallest
 
 
 def _blocked_branch(gaps: Gaps, side: int, behind: int, nearest: list[NearInput]) -> BlockedBranch:
-    branch = gaps.index.branches[side // 2]
-    function, site, span = int(branch["function"]), branch["site"].tolist(), branch["span"].tolist()
-    condition = _one_line(gaps.text(int(branch["file"]), span))
-    macro = _one_line(macro_use(gaps, side // 2))
+    function, site = gaps.function_of(side // 2), gaps.index.branches["site"][side // 2].tolist()
+    condition, macro = _one_line(gaps.condition(side // 2)), _one_line(gaps.macro_use(side // 2))
     missing = side % 2 == 0
     guards_null = (_IS_NULL if missing else _IS_NOT_NULL).fullmatch(condition)
     return BlockedBranch(
@@ -90,32 +105,9 @@ def _blocked_branch(gaps: Gaps, side: int, behind: int, nearest: list[NearInput]
     )
 
 
-def macro_use(gaps: Gaps, number: int) -> bytes:
-    """The use of the macro that holds a branch, with its arguments; nothing for a branch outside macros."""
-    branch = gaps.index.branches[number]
-    _, _, end_line, end_column = site = branch["site"].tolist()
-    if site == branch["span"].tolist():
-        return b""
-    file = int(gaps.index.functions["file"][branch["function"]])
-    name, after = gaps.text(file, site), gaps.text(file, (end_line, end_column, end_line + 4, 1))
-    depth = 0
-    for at, byte in enumerate(after if after.startswith(b"(") else b""):
-        depth += (byte == ord("(")) - (byte == ord(")"))
-        if depth == 0:
-            return name + after[: at + 1]
-    return name
-
-
 def _public_functions(gaps: Gaps) -> list[tuple[Function, int]]:
-    index = gaps.index
-    best = {int(index.functions["group"][function]): function for function in gaps.functions}
-    groups = dict(zip(map(linker_name, index.symbols), index.functions["group"].tolist(), strict=True))
-    # A constructor has one body, which is counted under the name of its base-object variant.
-    return [
-        (function, best[groups[symbol]])
-        for function in load_or_empty(gaps.measurement.folder.analysis_context, Api).functions
-        if (symbol := function.symbol) in groups or (symbol := re.sub(r"C1(?=[EI])", "C2", symbol)) in groups
-    ]
+    declared = load_or_empty(gaps.measurement.folder.analysis_context, Api).functions
+    return [(function, number) for function in declared if (number := gaps.by_symbol(function.symbol)) is not None]
 
 
 def _unreached(gaps: Gaps, public: list[tuple[Function, int]]) -> list[UnreachedFunction]:

@@ -11,6 +11,7 @@ from itertools import groupby, islice
 
 import numpy as np
 
+from stage_runner.coverage.index import linker_name
 from stage_runner.coverage.mapping import Span
 from stage_runner.coverage.measurement import Measurement
 
@@ -35,6 +36,8 @@ class Gaps:
         for function in np.lexsort((self.missing, self.entered, self.covered)).tolist():
             best[int(index.functions["group"][function])] = function
         self.functions = sorted(best.values())
+        groups = index.functions["group"].tolist()
+        self._symbols = {linker_name(name): best[group] for name, group in zip(index.symbols, groups, strict=True)}
         self.named: dict[str, list[int]] = defaultdict(list)
         for function in self.functions:
             self.named[short_name(index.names[function])].append(function)
@@ -57,6 +60,36 @@ class Gaps:
         entry = self.index.branches[branch]
         line = int(entry["site"][0])
         return self.text(int(self.index.functions["file"][entry["function"]]), (line, 1, line + lines, 1))
+
+    def condition(self, branch: int) -> bytes:
+        entry = self.index.branches[branch]
+        return self.text(int(entry["file"]), entry["span"].tolist())
+
+    def macro_use(self, branch: int) -> bytes:
+        """The use of the macro that holds a branch, with its arguments; nothing for a branch outside macros."""
+        entry = self.index.branches[branch]
+        _, _, end_line, end_column = site = entry["site"].tolist()
+        if site == entry["span"].tolist():
+            return b""
+        file = int(self.index.functions["file"][entry["function"]])
+        name, after = self.text(file, site), self.text(file, (end_line, end_column, end_line + 4, 1))
+        depth = 0
+        for at, byte in enumerate(after if after.startswith(b"(") else b""):
+            depth += (byte == ord("(")) - (byte == ord(")"))
+            if depth == 0:
+                return name + after[: at + 1]
+        return name
+
+    def names_in_condition(self, branch: int) -> set[str]:
+        return _names_in(self.condition(branch) + b" " + self.macro_use(branch))
+
+    def names_in_function(self, function: int) -> set[str]:
+        entry = self.index.functions[function]
+        return _names_in(self.text(int(entry["file"]), entry["span"].tolist()))
+
+    def by_symbol(self, symbol: str) -> int | None:
+        # A constructor has one body, which is counted under the name of its base-object variant.
+        return self._symbols.get(symbol, self._symbols.get(re.sub(r"C1(?=[EI])", "C2", symbol)))
 
     def function_of(self, branch: int) -> int:
         return int(self.index.branches["function"][branch])
@@ -86,7 +119,7 @@ class Gaps:
             before = [(starts[branch], branch, side) for branch, side in blocked if starts[branch] <= start]
             guards = by_count.get(runs) or ([max(before)[1:]] if before else [])
             inside = 2 * int((unreached & (starts >= start) & (starts <= end)).sum())
-            called = self.unentered_behind(self._named_in(self.text(file, span)))
+            called = self.unentered_behind(self._functions_called(_names_in(self.text(file, span))))
             for guard in guards:
                 behind[guard] += inside + called
         return {2 * (branches.start + branch) + side: amount for (branch, side), amount in behind.items()}
@@ -133,17 +166,19 @@ class Gaps:
         opening = span.line, span.column, span.line, span.column + 7
         return self.text(int(self.index.functions["file"][function]), opening).startswith((b"case ", b"default"))
 
-    def _named_in(self, code: bytes) -> set[int]:
-        names = {name.decode() for name in _IDENTIFIER.findall(code)}
-        return {function for name in names for function in self.named.get(name, ())}
-
     def _find_callees(self, function: int) -> set[int]:
-        entry = self.index.functions[function]
-        return self._named_in(self.text(int(entry["file"]), entry["span"].tolist()))
+        return self._functions_called(self.names_in_function(function))
+
+    def _functions_called(self, names: set[str]) -> set[int]:
+        return {function for name in names for function in self.named.get(name, ())}
 
     def _read_lines(self, file: int) -> list[bytes]:
         path = self.measurement.folder.root / self.index.files[file]
         return list(path.read_bytes().splitlines()) if path.is_file() else []
+
+
+def _names_in(code: bytes) -> set[str]:
+    return {name.decode() for name in set(_IDENTIFIER.findall(code)) if name}
 
 
 def short_name(name: str) -> str:

@@ -1,6 +1,6 @@
 """Aiming seeds and dictionary words at the frontier."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from random import Random
@@ -12,7 +12,7 @@ from stage_runner.coverage.measurement import Subject
 from stage_runner.coverage.replaying import Status
 from stage_runner.coverage.trials import Trials
 from stage_runner.coverage.variants import ENCODING_HINT, reencoded
-from stage_runner.coverage.wishes import Wish, Wishes
+from stage_runner.coverage.wishes import Wish
 from stage_runner.seeds.corpus import input_names, read_input
 from stage_runner.seeds.dictionaries import add_words, remove_words
 from stage_runner.synthesis.program import decode
@@ -64,7 +64,7 @@ class Improver:
 
     def aim_at_blocked_branches(self) -> int:
         """Says how many words went on trial, for the branches that no patch opened."""
-        aimer = Aimer(self._trials, Wishes(self._gaps), self._random)
+        aimer = Aimer(self._trials, self._gaps, self._random)
         aimer.pursue(list(self._aims()))
         blocked = {side: wish for side, wish in aimer.tried.items() if not self._trials.taken[side]}
         self._history.tried_branches |= {side: self._history.tried_branches.get(side, 0) + 1 for side in blocked}
@@ -74,9 +74,13 @@ class Improver:
         """Those tried least come first, and each try starts from another of the nearest inputs."""
         tries = Counter(self._history.tried_branches)
         for branch in sorted(self._frontier.blocked, key=lambda branch: tries[branch.id]):
-            for near in [] if branch.is_defensive else branch.nearest[tries[branch.id] :][:1]:
-                data = read_input(self._folder.corpus(near.harness), near.name)
-                if data is not None and near.harness in self._subjects:
+            kinds = defaultdict(list)
+            for near in branch.nearest:
+                if near.harness in self._subjects:
+                    kinds[self._subjects[near.harness].harness.shape == "sequence"].append(near)
+            for nearest in kinds.values():
+                near = nearest[tries[branch.id] % len(nearest)]
+                if (data := read_input(self._folder.corpus(near.harness), near.name)) is not None:
                     yield Aim(branch.id, near.harness, data)
 
     def _renew_words(self, blocked: dict[int, Wish]) -> int:
@@ -93,8 +97,8 @@ class Improver:
                 word: side
                 for side, wish in blocked.items()
                 if taken[side ^ 1]
-                for word in wish.words
-                if len(word) > 2 and (harness, word.hex()) not in offered
+                for word in wish.distinctive_words
+                if (harness, word.hex()) not in offered
             }
             new = add_words(dictionary, islice(wanted, MOST_TRIAL_WORDS))
             history.words += [TrialWord(harness=harness, word=word.hex(), branch=wanted[word]) for word in new]

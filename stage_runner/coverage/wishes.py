@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from stage_runner.coverage.constants import Constant, constants_in
-from stage_runner.coverage.frontier import macro_use
 from stage_runner.coverage.gaps import Gaps
 from stage_runner.seeds.dictionaries import LONGEST_WORD, integer_forms
 
@@ -16,6 +15,7 @@ NEIGHBOURS = 12
 # Lengths, flags and states are mostly this small, and libFuzzer guesses such a byte at once.
 SMALLEST_BYTE = 8
 
+_TEXT = re.compile(rb"[\t\n\r -~]+")
 _ORDER = re.compile(rb"(?<![<>-])([<>]=?)(?![<>])")
 # What to add to the right-hand side for the nearest value that makes the comparison true, and false.
 _STEPS = {b"<": (-1, 0), b"<=": (0, 1), b">": (1, 0), b">=": (0, -1)}
@@ -27,6 +27,11 @@ class Wish:
     words: list[bytes]  # its strings, and its numbers as an input may spell them
     # What conditions close by compare with. Where an input has one of these, a word may belong instead.
     alternatives: list[bytes]
+
+    @property
+    def distinctive_words(self) -> list[bytes]:
+        """Strings and tags, as against limits and masks."""
+        return [word for word in self.words if len(word) > 2 and _TEXT.fullmatch(word) and not word.isdigit()]
 
 
 class Wishes:
@@ -64,9 +69,8 @@ class Wishes:
         return sorted(close, key=lambda number: abs(number - branch))
 
     def _condition(self, branch: int) -> bytes:
-        entry = self._gaps.index.branches[branch]
-        condition = re.sub(rb"(?m)//[^\n\"']*$", b"", self._gaps.text(int(entry["file"]), entry["span"].tolist()))
-        arguments = macro_use(self._gaps, branch).partition(b"(")[2]
+        condition = re.sub(rb"(?m)//[^\n\"']*$", b"", self._gaps.condition(branch))
+        arguments = self._gaps.macro_use(branch).partition(b"(")[2]
         return condition + (b", (" + arguments if arguments else b"")
 
     def _unit_of(self, branch: int) -> str:

@@ -60,7 +60,7 @@ class Seeder:
         formats = dict.fromkeys(harness.format for harness in harnesses)
         for name in formats:
             alike = [harness for harness in harnesses if harness.format == name]
-            if not (chosen := self.folder.work / "seeds" / input_name(name.encode())).exists():
+            if not (chosen := _accepted_folder(self.folder, name)).exists():
                 tester = min(alike, key=lambda harness: harness.shape != "pipeline")
                 cpu_seconds += self._winnow(tester, chosen, seconds / len(formats))
             accepted = [path.read_bytes() for path in chosen.iterdir()]
@@ -143,6 +143,17 @@ class Seeder:
     @cached_property
     def _references(self) -> References:
         return References(self.folder, self.build)
+
+
+def accepted_seeds(folder: TaskFolder, harness: Harness) -> list[bytes]:
+    """What `add_accepted` chose for the harness's format; for a call sequence, for any format."""
+    own = _accepted_folder(folder, harness.format)
+    paths = own.parent.glob("[0-9a-f]*/*") if harness.shape == "sequence" else own.glob("*")
+    return [path.read_bytes() for path in sorted(paths) if path.stat().st_size <= harness.max_len]
+
+
+def _accepted_folder(folder: TaskFolder, format_name: str) -> Path:
+    return folder.work / "seeds" / input_name(format_name.encode())
 
 
 def _in_turns(groups: list[list[Path]]) -> Iterator[Path]:
