@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import GetJsonSchemaHandler, JsonValue, TypeAdapter
 
 from stage_runner.contracts.base import Model, Problem
-from stage_runner.contracts.crashes import Verdict
+from stage_runner.contracts.crashes import ReproResult, Verdict
 from stage_runner.contracts.stage import StageId
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import Line, TaskSpec
@@ -53,7 +53,7 @@ class _ByKind:
 
     @staticmethod
     def __get_pydantic_json_schema__(_: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        return handler(TypeAdapter(FuzzResult).core_schema)
+        return handler(TypeAdapter(FuzzResult | ReproResult).core_schema)
 
 
 class JobView(Model):

@@ -58,9 +58,14 @@ class Service:
         idempotency_key: str | None = None,
         private_hosts: list[str] | None = None,
         holder: Holder | None = None,
+        admit: Callable[[], None] = lambda: None,
     ) -> JobView:
-        """Several specs make a batch. With `private_hosts`, git reaches no private address outside that list."""
-        return self.get(Submission(self.store, self.settings, specs, idempotency_key, private_hosts, holder).submit())
+        """Several specs make a batch. With `private_hosts`, git reaches no private address outside that list.
+
+        `admit` may refuse the submission. A retry of one that was accepted is not put to it again.
+        """
+        submission = Submission(self.store, self.settings, specs, idempotency_key, private_hosts, holder)
+        return self.get(submission.submit(admit))
 
     def get(self, job_id: str) -> JobView:
         with self.store.read() as connection:

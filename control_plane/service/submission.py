@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,7 @@ class Submission:
     holder: Holder | None = None  # takes the tasks at once, so that they never show in the queue
     _folders: list[TaskFolder] = field(default_factory=list)
 
-    def submit(self) -> str:
+    def submit(self, admit: Callable[[], None]) -> str:
         if not 1 <= len(self.specs) <= MAX_BATCH:
             raise ProblemError("bad_batch", f"A submission holds 1 to {MAX_BATCH} jobs.")
         if self.key is not None and not IDEMPOTENCY_KEY.fullmatch(self.key):
@@ -47,6 +47,7 @@ class Submission:
         with self.store.read() as connection:
             if earlier := self._earlier_job(connection):
                 return earlier
+        admit()
         try:
             return self._store(dict(self._prepare(spec) for spec in self.specs))
         except OSError as failure:

@@ -59,12 +59,14 @@ def change_config(here: Here, change: ConfigChange) -> Config:
     if change.webhook_url:
         admit_webhook(change.webhook_url, here.rules)
     environment = here.service.settings
-    stored = here.service.update_config(lambda before: _merge(before, change, environment))
+    stored = here.service.update_config(lambda before: merge(before, change, environment))
     return _view(environment.overridden(stored))
 
 
-def _merge(stored: dict[str, Any], change: ConfigChange, environment: Settings) -> dict[str, Any]:
+def merge(stored: dict[str, Any], change: ConfigChange, environment: Settings) -> dict[str, Any]:
     before, given = environment.overridden(stored), change.model_dump(mode="json", exclude_unset=True)
+    if change.model_base_url == before.model_base_url:
+        given.pop("model_base_url", None)
     merged = stored | given
     if change.default_budgets:
         merged["default_budgets"] = before.default_budgets.model_dump() | given["default_budgets"]
@@ -86,7 +88,7 @@ def _merge(stored: dict[str, Any], change: ConfigChange, environment: Settings) 
     if change.model_api_key:
         merged["model_api_key"] = change.model_api_key.strip()
         merged.setdefault("model_base_url", before.model_base_url and str(before.model_base_url))
-    elif "model_base_url" in given and change.model_base_url != before.model_base_url:
+    elif "model_base_url" in given:
         merged["model_api_key"] = None
     return merged
 

@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from control_plane.api.installation import Here, Id
-from control_plane.views import ACTIVE, Event
+from control_plane.views import ACTIVE, Event, JobView
 from stage_runner.contracts.base import ProblemError
 
 router = APIRouter(tags=["tasks"])
@@ -35,7 +35,7 @@ async def _open_stream(here: Here, job_id: Id) -> AsyncIterator[None]:
     "/task/{job_id}/events",
     response_class=EventSourceResponse,
     dependencies=[Depends(_open_stream)],
-    responses={200: {"model": Event, "description": "The `data` of each message"}, "4XX": REFUSAL, "5XX": REFUSAL},
+    responses={"4XX": REFUSAL, "5XX": REFUSAL},
 )
 async def follow_events(
     here: Here,
@@ -43,7 +43,7 @@ async def follow_events(
     after: Annotated[int, Query(ge=0)] = 0,
     last_event_id: Annotated[int | None, Header(alias="Last-Event-ID", ge=0)] = None,
     follow: bool = True,
-) -> AsyncIterable[ServerSentEvent]:
+) -> AsyncIterable[Event | JobView]:
     """Every event after the given id. The last message is `end`, with the job view; without it, connect again."""
     seen = after if last_event_id is None else last_event_id
     # The view is fetched only when the status may have changed.
@@ -51,13 +51,18 @@ async def follow_events(
     while not here.closing:
         events = await run_in_threadpool(here.service.events, job.job_id, seen)
         for event in events:
-            yield ServerSentEvent(id=str(event.id), event=event.type, data=event)
+            yield _message(event.type, event, str(event.id))
             seen = event.id
         if any(event.type == "status" for event in events):
             job = await run_in_threadpool(here.service.get, job.job_id)
         if events:
             continue
         if job.status not in ACTIVE or not follow:
-            yield ServerSentEvent(event="end", data=job)
+            yield _message("end", job)
             return
         await asyncio.sleep(POLL_SECONDS)
+
+
+def _message(name: str, data: Event | JobView, event_id: str | None = None) -> Any:
+    """Untyped, because FastAPI documents the route's annotation as the type of `data`."""
+    return ServerSentEvent(event=name, data=data, id=event_id)

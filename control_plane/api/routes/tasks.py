@@ -22,14 +22,17 @@ def submit_task(
 ) -> Receipt:
     """Queue one job, or several as a batch. A retry with the same `Idempotency-Key` answers with the first one's id."""
     settings, rules = here.settings(), here.rules
-    if here.service.counts().get("queued", 0) + len(submission.jobs) > rules.max_queued_tasks:
-        remedy = "Wait, or have the operator raise HARROW_MAX_QUEUED_TASKS."
-        raise ProblemError("too_many", f"The queue holds at most {rules.max_queued_tasks} tasks.", remedy)
-    specs = []
-    for index, spec in enumerate(submission.jobs):
-        admit_job(spec, f"jobs.{index}", settings, rules)
-        specs.append(spec.model_copy(update=settings.default_budgets.model_dump(exclude=spec.model_fields_set)))
-    job = here.service.submit(specs, idempotency_key, private_hosts=rules.allowed_hosts)
+
+    def admit() -> None:
+        if here.service.counts().get("queued", 0) + len(submission.jobs) > rules.max_queued_tasks:
+            remedy = "Wait, or have the operator raise HARROW_MAX_QUEUED_TASKS."
+            raise ProblemError("too_many", f"The queue holds at most {rules.max_queued_tasks} tasks.", remedy)
+        for index, spec in enumerate(submission.jobs):
+            admit_job(spec, f"jobs.{index}", settings, rules)
+
+    defaults = settings.default_budgets
+    specs = [spec.model_copy(update=defaults.model_dump(exclude=spec.model_fields_set)) for spec in submission.jobs]
+    job = here.service.submit(specs, idempotency_key, private_hosts=rules.allowed_hosts, admit=admit)
     # A scheduler may have taken it already. The receipt says what happened to the request, the job view the rest.
     return Receipt(job_id=job.job_id, status="queued" if job.status == "running" else job.status)
 
