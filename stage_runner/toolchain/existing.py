@@ -57,7 +57,7 @@ def _is_harness(path: Path) -> bool:
     """One that calls nothing is a stub."""
     if ENTRY_POINT.encode() not in path.read_bytes() or ENTRY_POINT not in entry_points(path):
         return False
-    return bool(set(_CALL.findall(code_of(path))) - {ENTRY_POINT.encode()})
+    return bool(set(re.findall(rb"\b(\w+)\s*\(", code_of(path))) - {ENTRY_POINT.encode()})
 
 
 def _is_vendored(path: Path) -> bool:

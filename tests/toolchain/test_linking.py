@@ -5,8 +5,7 @@ import pytest
 
 from stage_runner.toolchain.archives import library_archive
 from stage_runner.toolchain.linking import link_harness
-from stage_runner.toolchain.process import run_bounded
-from stage_runner.toolchain.sanitizers import sanitizer_environment
+from tests.toolchain.programs import run
 
 LIBRARY = {
     "include/peek.h": "int peek(const char *text, int at);\nint twice(int value);\n",
@@ -24,10 +23,6 @@ def link(task, text, flavour="fuzz", **options):
     source.write_text(text)
     program = task.folder.binary("probe", flavour)
     return link_harness(task.folder, task.build, source, program, flavour, **options), program
-
-
-def run(task, *command):
-    return run_bounded(command, seconds=120, cwd=task.folder.root, env=sanitizer_environment(leaks=False))
 
 
 def test_a_moved_task_links_and_its_traces_name_files_relative_to_the_folder(built_task):

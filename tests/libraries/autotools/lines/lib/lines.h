@@ -1,0 +1,3 @@
+#include <stddef.h>
+
+size_t lines_count(const char *text, size_t length);

@@ -1,0 +1,2 @@
+all-local:
+	sleep 100000

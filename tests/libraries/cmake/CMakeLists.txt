@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.16)
+project(runs VERSION 2.1 LANGUAGES C)
+
+option(RUNS_BUILD_TESTS "Build the tests" ON)
+option(RUNS_STATISTICS "Build the statistics module" OFF)
+add_compile_options(-Wall -Werror -O0 -fno-sanitize=all)
+
+configure_file(src/version.h.in runs/version.h)
+add_executable(make_limits tools/make_limits.c)
+add_custom_command(OUTPUT limits.inc COMMAND make_limits > limits.inc DEPENDS make_limits)
+
+foreach(kind SHARED STATIC)
+  add_library(runs_${kind} ${kind} src/runs.c limits.inc)
+  target_include_directories(runs_${kind} PUBLIC include ${PROJECT_BINARY_DIR})
+  target_compile_definitions(runs_${kind} PRIVATE RUNS_WIDE=1)
+  if(RUNS_STATISTICS)
+    target_sources(runs_${kind} PRIVATE src/statistics.c)
+  endif()
+  install(TARGETS runs_${kind})
+endforeach()
+install(FILES include/runs/runs.h ${PROJECT_BINARY_DIR}/runs/version.h DESTINATION include/runs)
+
+add_executable(broken_tool tools/broken_tool.c)
+add_subdirectory(doc)
+if(RUNS_BUILD_TESTS)
+  find_package(NoSuchTestFramework REQUIRED)
+endif()

@@ -1,0 +1,1 @@
+#error This tool does not compile, and the library does not need it.

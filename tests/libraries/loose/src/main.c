@@ -1,0 +1,3 @@
+#include "pack/pack.h"
+
+int main(void) { return pack_digit(0); }

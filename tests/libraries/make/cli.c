@@ -1,0 +1,3 @@
+#include "crc.h"
+
+int main(int count, char **words) { return crc_of(words[count - 1], 1); }

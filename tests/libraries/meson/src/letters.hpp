@@ -1,0 +1,3 @@
+#pragma once
+
+bool is_letter(char character);

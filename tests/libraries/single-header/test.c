@@ -1,0 +1,4 @@
+#define TRIM_IMPLEMENTATION
+#include "trim.h"
+
+int main(void) { return *trim_left(" "); }
