@@ -52,6 +52,16 @@ class LibraryBuild(Document):
         return str(path.relative_to(directory))
 
 
+class CachedBuild(Document):
+    """work/cache/cached_build.json"""
+
+    fingerprint: str
+    system_headers: dict[str, int]  # those that the units read, with their modification times
+    files: list[str]  # beside this one
+    build: LibraryBuild
+    instrumented_units: int
+
+
 class RuntimeFacts(Document):
     """fuzz/build_runtime_facts.json"""
 

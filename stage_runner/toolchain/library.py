@@ -11,6 +11,7 @@ from stage_runner.contracts.library import CompileUnit, LeftOut, LibraryBuild, R
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import save, write_atomically
 from stage_runner.toolchain.archives import ARCHIVES, files_read, make_unit, pack_archive
+from stage_runner.toolchain.cache import fingerprint, restore_build, store_build
 from stage_runner.toolchain.diagnosis import BuildFailure, explain
 from stage_runner.toolchain.fitting import Fitting
 from stage_runner.toolchain.flavours import FLAVOUR_FLAGS, LENIENCE
@@ -44,15 +45,17 @@ def build_library(context: StageContext) -> LibraryBuild:
     with ThreadPoolExecutor(1) as beside:  # configuring keeps only one core busy
         leak_detection = beside.submit(probe_sanitizers, folder.work)
         try:
-            build, instrumented = _first_that_builds(context, candidates)
+            key = fingerprint(context)
+            built = restore_build(context, key) or store_build(context, key, *_first_that_builds(context, candidates))
         finally:
             leak_detection.result()  # a broken toolchain is the cause of whatever else failed
+    build = built.build
     pack_archive(folder.root, build, "fuzz")
     facts = RuntimeFacts(
         compiler=str(llvm.cc),
         compiler_version=llvm.version,
         flags=[*LENIENCE, *FLAVOUR_FLAGS["fuzz"]],
-        instrumented_units=instrumented,
+        instrumented_units=built.instrumented_units,
         canary_runs=CANARY_RUNS,
         leak_detection=leak_detection.result(),
     )

@@ -111,7 +111,8 @@ def test_spaces_accents_latin_1_and_crlf_build_like_anything_else(tmp_path):
     files = {
         "café lib/le cœur.c": b'/* caf\xe9 */\r\n#include "one.h"\r\nint one(void) { return "\xe9"[0] & 255; }\r\n',
         "my headers/one.h": b"\xef\xbb\xbfint one(void);\r\n",
-        "Makefile": 'all:\r\n\t$(CC) "-Imy headers" -c "café lib/le cœur.c" \\\r\n\t-o one.o\r\n\tar rc libone.a one.o\r\n',
+        "Makefile": 'all:\r\n\t$(CC) "-Imy headers" -c "café lib/le cœur.c" \\\r\n'
+        "\t-o one.o\r\n\tar rc libone.a one.o\r\n",
     }
     task = Task.from_source(tmp_path / "tâche à faire", files)
     assert build_library(task.context()).build_system == "make"
@@ -186,6 +187,28 @@ def test_building_again_after_a_kill_starts_clean_and_leaves_the_source_alone(ne
     write_files(task.folder.work, {"tree/one.c": "half a fi", "recording/steps/1.0": "obj"})
     assert sources_of(build_library(task.context())) == ["one.c"]
     assert sorted(path.name for path in task.folder.source.iterdir()) == ["Makefile", "one.c", "one.h"]
+
+
+def test_a_later_task_reuses_the_build_until_source_or_a_system_header_changes(new_task, tmp_path):
+    runs, prefix = tmp_path / "runs", tmp_path / "prefix"
+    write_files(prefix, {"include/frob.h": "#define FROB 1\n"})
+    files = ONE | {"one.c": '#include <frob.h>\n#include "made.h"\nint one(void) { return FROB + MADE; }\n'}
+    files["Makefile"] = f"all:\n\techo >>{runs}\n\techo '#define MADE 2' >made.h\n\tcc -shared one.c -o libone.so\n"
+
+    def build_after(earlier, files):
+        task = new_task(files, dependency_prefix=str(prefix))
+        if earlier:
+            shutil.copytree(earlier.folder.work / "cache", task.folder.earlier / "cache")
+        build_library(task.context())
+        return task, len(runs.read_text())
+
+    first, _ = build_after(None, files)
+    second, builds = build_after(first, files)
+    assert (builds, evaluate(second, "one.h", "one()"), evaluate(second, "one.h", "one()", "repro")) == (1, 3, 3)
+    assert build_after(second, files)[1] == 1
+    assert build_after(second, files | {"one.h": "int one();\n"})[1] == 2
+    write_files(prefix, {"include/frob.h": "#define FROB 5\n"})
+    assert evaluate(build_after(second, files)[0], "one.h", "one()") == 7
 
 
 def test_build_py_rebuilds_library_and_harnesses_with_no_harrow_and_no_work_folder(built_task, tmp_path):

@@ -42,12 +42,12 @@ class Recorder:
         self.transcript = ""
         remove_tree(self.recording)
 
-    def configure(self, command: Sequence[str | Path], cwd: Path) -> Completed:
+    def configure(self, command: Sequence[str | Path], cwd: Path, **variables: str) -> Completed:
         """Run a command whose every compilation is a probe."""
-        return self._run(command, cwd, recording="")
+        return self._run(command, cwd, variables | {"HARROW_RECORDING": ""})
 
     def build(self, command: Sequence[str | Path], cwd: Path) -> Completed:
-        return self._run(command, cwd, recording=str(self.recording))
+        return self._run(command, cwd, {"HARROW_RECORDING": str(self.recording)})
 
     def inspect(self, command: Sequence[str | Path], cwd: Path) -> str:
         """The output of a command that is no part of the build, and whose failure explains nothing."""
@@ -60,10 +60,10 @@ class Recorder:
         if not result.ok or not all(path.is_file() for path in made):
             raise BuildFailure(f"`{self.commands[-1].partition(' -')[0]}` failed", self.transcript)
 
-    def _run(self, command: Sequence[str | Path], cwd: Path, recording: str) -> Completed:
+    def _run(self, command: Sequence[str | Path], cwd: Path, variables: dict[str, str]) -> Completed:
         if not self.recording.exists():
             self._install()
-        environment = self._environment() | {"HARROW_RECORDING": recording, "PWD": str(cwd)}
+        environment = self._environment() | variables | {"PWD": str(cwd)}
         shown = shlex.join(str(word).replace(f"{self.root}/", "") for word in command)
         self.commands.append(shown)
         log.info("%s$ %s", cwd.relative_to(self.root), shown)

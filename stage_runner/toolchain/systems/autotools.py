@@ -12,6 +12,7 @@ from stage_runner.toolchain.systems.selection import recorded_recipe
 _BOOTSTRAP_SCRIPTS = ("autogen.sh", "bootstrap", "bootstrap.sh", "buildconf", "buildconf.sh")
 _SETTINGS = ("--disable-dependency-tracking", "--disable-maintainer-mode", "--enable-shared", "--disable-static")
 _OPTION = re.compile(r"^  --(enable|disable|with|without)-([\w-]+)", re.MULTILINE)
+_AUTOMAKE_WERROR = re.compile(rb"(AM_INIT_AUTOMAKE\([^)]*|AUTOMAKE_OPTIONS[^\n]*)-Werror")
 _HEADER_GOAL = re.compile(r"^(install-\w+HEADERS):", re.MULTILINE)
 
 
@@ -41,11 +42,14 @@ def autotools_recipe(recorder: Recorder, project: Path) -> Recipe:
 def _bootstrap(recorder: Recorder, project: Path) -> None:
     (project / "m4").mkdir(exist_ok=True)
     # As a foreign package it needs no README or ChangeLog; and its warnings are not ours to fix.
-    result = recorder.configure(["AUTOMAKE=automake --foreign -Wno-error", "autoreconf", "--install"], project)
+    for path in (*project.glob("configure.[ai][cn]"), *project.glob("Makefile.am")):
+        if not path.is_symlink():
+            path.write_bytes(_AUTOMAKE_WERROR.sub(rb"\1", path.read_bytes()))
+    result = recorder.configure(["autoreconf", "--install"], project, AUTOMAKE="automake --foreign")
     script = next((name for name in _BOOTSTRAP_SCRIPTS if (project / name).is_file()), None)
     if not result.ok and script:
         (project / script).chmod(0o755)
-        result = recorder.configure(["NOCONFIGURE=1", f"./{script}"], project)
+        result = recorder.configure([f"./{script}"], project, NOCONFIGURE="1")
     recorder.require(result, project / "configure")
 
 
