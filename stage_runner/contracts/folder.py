@@ -58,10 +58,6 @@ class TaskFolder:
         return self.coverage / "history.json"
 
     @property
-    def targets(self) -> Path:
-        return self.fuzz / "targets.json"
-
-    @property
     def crashes(self) -> Path:
         return self.root / "crashes"
 

@@ -68,7 +68,15 @@ def _declared(folder: TaskFolder, build: LibraryBuild, public: PublicHeaders, re
 def _preprocess(folder: TaskFolder, build: LibraryBuild, unit: CompileUnit, scratch: Path) -> bytes:
     """The unit with its macros expanded, less whatever came from outside the repository."""
     output = scratch / f"{build.units.index(unit)}.i"
-    command = [find_llvm().compiler(unit.language), "-E", "-w", f"-I{scratch}", *unit.flags, "-UNDEBUG", unit.source]
+    command = [
+        str(find_llvm().compiler(unit.language)),
+        "-E",
+        "-w",
+        f"-I{scratch}",
+        *unit.flags,
+        "-UNDEBUG",
+        unit.source,
+    ]
     if not run_bounded([*command, "-o", output], cwd=folder.root, seconds=PREPROCESS_SECONDS).ok:
         return b""
     _, *parts = LINE_MARKER.split(output.read_bytes())

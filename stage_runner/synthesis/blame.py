@@ -41,10 +41,10 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
     if not calls:
         return Verdict("No call was made before the crash.")
     bare = _is_bare_pipeline(plan, calls, trace)
-    for need in sorted(needs[::-1], key=lambda need: need.value is not None):
+    for need in sorted(needs, key=lambda need: need.value is None)[::-1]:
         if _is_suspect(need, bare):
             reason = f"It is cured by giving `{need.field.name}` of {need.call.function.name} its usual value"
-            reason += f" in place of {'null' if need.value is None else need.value}."
+            reason += f" in place of {'null' if need.value is None else repr(need.value)}."
             return Verdict(reason, _narrow(knowledge, need, reason))
     if bare:
         return Verdict("These calls are the plain way to use the library, with valid arguments.", None, True)
@@ -172,7 +172,7 @@ def _blame_the_calls(knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call
             options.append(rule(last, "avoid"))
         if not {first.key, last.key} <= essential or first is last or _is_out_of_order(plan, first, last):
             options.append(rule(last, "not_after", first.key))
-    options += [rule(call, "avoid") for call in sorted(calls[::-1], key=lambda call: not call.objects)]
+    options += [rule(call, "avoid") for call in sorted(calls, key=lambda call: bool(call.objects))[::-1]]
     unexplained = Verdict("Only calls that pipelines make are involved, though not as one pipeline makes them.")
     return next(filter(None, options), unexplained)
 

@@ -9,7 +9,8 @@ from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.words import words_of
 
 FieldRole = Literal[
-    "object", "data", "word", "enum", "truth", "flags", "index", "size", "capacity", "number", "real", "answer", "present"
+    "object", "data", "word", "enum", "truth", "flags", "index", "size", "capacity", "number", "real",
+    "answer", "present",
 ]  # fmt: skip
 LETTERS = {"object": "o", "data": "d", "word": "w", "enum": "c", "truth": "c", "answer": "c", "present": "c"}
 MAX_FIELDS = 24

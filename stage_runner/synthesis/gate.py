@@ -33,7 +33,15 @@ def objection_to(folder: TaskFolder, build: LibraryBuild, harness: Harness, targ
             (scratch / directory).mkdir()
         for position, data in enumerate([*PROBES, *seeds]):
             (scratch / "inputs" / str(position)).write_bytes(data)
-        command = [binary, "-merge=1", "-merge_control_file=log", "-timeout=2", "-detect_leaks=0", "kept", "inputs"]
+        command = [
+            str(binary),
+            "-merge=1",
+            "-merge_control_file=log",
+            "-timeout=2",
+            "-detect_leaks=0",
+            "kept",
+            "inputs",
+        ]
         environment = sanitizer_environment(leaks=False, symbolize=False)
         ran = run_bounded(command, cwd=scratch, seconds=GATE_SECONDS, env=environment)
         log = (scratch / "log").read_text() if (scratch / "log").exists() else ""
@@ -48,10 +56,9 @@ def objection_to(folder: TaskFolder, build: LibraryBuild, harness: Harness, targ
         return "it runs none of the library's code"
     if target and not any(re.search(rf"(?<!\w){re.escape(target)}(?!\w)", function) for function in reached):
         return f"it never reaches {target} in the library's own source"
-    return "" if sum(map(bool, edges)) > 1 or harness.shape == "existing" else NO_DEPENDENCE
-
-
-NO_DEPENDENCE = "what it runs does not depend on its input"
+    return (
+        "" if sum(map(bool, edges)) > 1 or harness.shape == "existing" else "what it runs does not depend on its input"
+    )
 
 
 def _library_functions(binary: Path, edges: list[int], build: LibraryBuild, harness: Harness) -> set[str]:
@@ -64,7 +71,7 @@ def _library_functions(binary: Path, edges: list[int], build: LibraryBuild, harn
 
 
 def _edge_table(binary: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Each edge's address, which a position-independent program holds in a relocation, and whether it starts a function."""
+    """Each edge's address, which a relocation holds, and whether it starts a function."""
     with binary.open("rb") as stream:
         elf = ELFFile(stream)
         section, dynamic = elf.get_section_by_name("__sancov_pcs"), elf.get_section_by_name(".rela.dyn")

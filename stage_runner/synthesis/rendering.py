@@ -105,8 +105,8 @@ def _row(planned: PlannedCall, step: Step, name: str) -> str:
     letters = "".join(field.letter for field in step.fields)
     makes = bits(step.call.makes) if any(statement.kind == "keep" for statement in step.statements) else "0"
     presence = "FUZZ_DEFAULT" if planned.default else "FUZZ_OPTIONAL"
-    call = step.call
-    return f'{{0x{call.id:04X}, {name}, "{letters}", {bits(call.needs)}, {makes}, {planned.step}, {presence}, {planned.repeats}}},'
+    cells = (f"0x{step.call.id:04X}", name, f'"{letters}"', bits(step.call.needs), makes, planned.step, presence)
+    return f"{{{', '.join(map(str, cells))}, {planned.repeats}}},"
 
 
 def _conversion(kind: ObjectType, base: ObjectType) -> str:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
-class Slot(NamedTuple):
+@dataclass(frozen=True)
+class Slot:
     index: int
     address: int = 0
 

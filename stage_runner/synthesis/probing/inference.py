@@ -33,7 +33,7 @@ def infer_effects(
         return None, trouble
     effects = _summarise(call, catalog, good)
     for chosen, values in refused.items():
-        chosen.restrict(effects, {value for each in good if (value := chosen.value_in(each)) is not None}, values)
+        chosen.restrict(effects, {seen for seen in map(chosen.value_in, good) if seen is not None}, values)
     return effects, trouble
 
 
@@ -115,7 +115,7 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
         use.pinned &= not use.gone_when
         effects.uses |= {position: use} if use != ObjectUse() else {}
     for position, kind in call.outputs.items():
-        destroyer = kind and kind.destructor and kind.destructor.function
+        destroyer = kind.destructor.function if kind and kind.destructor else None
         counted = destroyer is not None and destroyer.short_name in words.RELEASES
         owned = facts.get(
             ("owned", position), expected.made[position].owned and (counted or not _is_static(good, position))
