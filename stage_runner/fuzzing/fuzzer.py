@@ -24,6 +24,7 @@ Event = Literal["paused", "crashed", "exited"]
 
 LOG_BYTES = 1 << 20
 LINES_BEFORE_REPORT = 4  # an assertion's own message comes just before it
+LEAVING_SECONDS = 1.0
 MALLOC_LIMIT_MB = 2048
 BACKGROUND_NICENESS = 5
 
@@ -165,8 +166,15 @@ class Fuzzer:
         self._signal(signal.SIGKILL)
 
     def end(self) -> None:
-        self.kill()
+        """It is asked to go first: only a keeper that reaps its worker passes that CPU on to the stage's record."""
         if self._started:
+            self.revoke()
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_WR)
+                self._socket.settimeout(LEAVING_SECONDS)
+                while self._socket.recv(1):
+                    pass
+            self.kill()
             _, status, usage = os.wait4(self._process.pid, 0)
             self._process.returncode = os.waitstatus_to_exitcode(status)
             if not self.status.pid:  # it ended before the runtime could count

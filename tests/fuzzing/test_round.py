@@ -48,9 +48,7 @@ def test_a_round_spends_nearly_all_of_its_cpu_and_never_more(task, cores):
     assert not {child.name() for child in psutil.Process().children(recursive=True)} & {"ladder", "flat"}
 
 
-def test_the_cpu_counted_is_what_the_kernel_charged(task, monkeypatch):
-    # Ended by themselves, fuzzers reap their forks, and the kernel's total reaches this process.
-    monkeypatch.setattr("stage_runner.fuzzing.fuzzer.Fuzzer.kill", lambda fuzzer: fuzzer._socket.close())
+def test_the_cpu_counted_is_what_the_kernel_charged(task):
     task.add("ladder")
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     output = task.fuzz(1)
