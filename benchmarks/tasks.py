@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+YARDSTICK = Path(__file__).resolve().parents[2] / "shared/yardstick/yardstick"
 CRASH_STAGES = {"crash-triage", "fix-harness", "re-build", "re-run", "crash-analysis"}
 
 

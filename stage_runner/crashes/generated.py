@@ -32,8 +32,8 @@ class CallFindings:
 
 
 def traced_run(replayer: Replayer, data: bytes) -> tuple[Replay, CallTrace]:
-    replay = replayer.run(data, cpu_limit=replayer.cpu_limit + TRACING_SECONDS, environment={"FUZZ_TRACE": "1"})
-    return replay, parse_trace(replay.output)
+    replay = replayer.run(data, cpu_limit=replayer.cpu_limit + TRACING_SECONDS, traced=True)
+    return replay, parse_trace("".join(replay.output.split("\nRunning: ")[:2]))
 
 
 def examine_calls(case: Case, replayer: Replayer) -> CallFindings:

@@ -6,18 +6,11 @@ from pathlib import Path
 
 import jinja2
 
-BYTES_PER_LINE = 24
+from stage_runner.synthesis.reproducer import c_literal
 
 
 def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
-
-
-def c_literal(data: bytes) -> list[str]:
-    """Lines of one string literal. Octal escapes end by themselves, where hexadecimal ones swallow what follows."""
-    pieces = [chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in data]
-    step = BYTES_PER_LINE * (3 if all(len(piece) == 1 for piece in pieces) else 1)
-    return [f'"{"".join(pieces[start : start + step])}"' for start in range(0, len(pieces), step)] or ['""']
 
 
 def _fenced(text: str, language: str = "") -> str:

@@ -52,13 +52,18 @@ class Replayer:
     cpu_limit: float = 5  # for each run
     asan_options: Mapping[str, str | int] = field(default_factory=dict)
 
-    def run(self, *inputs: bytes, cpu_limit: float | None = None, environment: Mapping[str, str] = {}) -> Replay:
+    def run(self, *inputs: bytes, cpu_limit: float | None = None, traced: bool = False) -> Replay:
         """One process takes the inputs in turn until one crashes, so those that do not cost next to nothing."""
+        # A pointer left on the stack can hide a leak until the next run has overwritten it.
+        times = 2 if self.expected.family == "leak" else 1
         with tempfile.TemporaryDirectory() as scratch:
             for position, data in enumerate(inputs):
                 Path(scratch, str(position)).write_bytes(data)
             limits = [f"-rss_limit_mb={self._memory_limit()}", "-timeout=0"]
-            arguments = [*limits, *map(str, range(len(inputs)))]
+            # To confirm a leak, libFuzzer would make the calls again. The check at exit finds it as well.
+            limits += ["-detect_leaks=0"] * traced
+            environment = {"FUZZ_TRACE": "1"} if traced else {}
+            arguments = [*limits, *(str(position) for position in range(len(inputs)) for _ in range(times))]
             return self._execute(arguments, Path(scratch), cpu_limit, environment, takes_files=True)
 
     def run_program(self, cpu_limit: float | None = None) -> Replay:

@@ -60,7 +60,9 @@ def _excerpt(bench: Bench, frame: Frame | None) -> str:
 
 
 def _stack(stack: list[Frame]) -> str:
+    """Out to the public function: how the harness came to call it is of no interest to a maintainer."""
     frames = own_frames(stack)
+    frames = frames[: max((depth + 1 for depth, frame in enumerate(frames) if frame.origin == "library"), default=1)]
     lines = [f"{plain_name(frame.function)}  {frame.file}:{frame.line}" for frame in frames[:MAX_FRAMES]]
     return "\n".join(lines + ["..."] * (len(frames) > MAX_FRAMES))
 

@@ -3,26 +3,17 @@ import pytest
 from stage_runner.contracts.harnesses import Harness, HarnessIndex
 from stage_runner.crashes.findings import publish_findings
 from stage_runner.crashes.intake import record_crash
-from stage_runner.documents import load_or_empty, save
+from stage_runner.documents import load_or_empty, save, write_atomically
 from stage_runner.toolchain.linking import link_harness
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
 
 
-class OwnHarness:
-    """A harness that the repository ships, linked and run as `build` and `run` would."""
+class BuiltHarness:
+    """Runs an input and records its crash, as `run` would."""
 
-    def __init__(self, task, name, source):
+    def __init__(self, task, name):
         self.folder, self.name, self.binary = task.folder, name, task.folder.binary(name)
-        language = "c" if source.endswith(".c") else "c++"
-        harness = Harness(
-            name=name, shape="existing", language=language, source=source, targets=[], format=name, status="ready"
-        )
-        index = load_or_empty(self.folder.harness_index, HarnessIndex)
-        index.harnesses = [*(other for other in index.harnesses if other.name != name), harness]
-        save(self.folder.harness_index, index)
-        linked = link_harness(self.folder, task.build, harness, self.binary)
-        assert linked.ok, linked.log
 
     def report(self, data, timeout=60):
         (self.folder.work / "input").write_bytes(data)
@@ -48,10 +39,25 @@ def judge():
 
 
 @pytest.fixture
+def built_harness():
+    return BuiltHarness
+
+
+@pytest.fixture
 def own_harness():
-    def add(task, name, text, suffix=".c"):
-        task.folder.harnesses.mkdir(parents=True, exist_ok=True)
-        (task.folder.harnesses / f"{name}{suffix}").write_text(text)
-        return OwnHarness(task, name, f"fuzz/harnesses/{name}{suffix}")
+    """`own_harness(task, name, text)`: a harness such as a repository ships, ready to run."""
+
+    def add(task, name, text):
+        folder, source = task.folder, f"fuzz/harnesses/{name}.c"
+        write_atomically(folder.root / source, text.encode())
+        harness = Harness(
+            name=name, shape="existing", language="c", source=source, targets=[], format=name, status="ready"
+        )
+        index = load_or_empty(folder.harness_index, HarnessIndex)
+        index.harnesses = [*(other for other in index.harnesses if other.name != name), harness]
+        save(folder.harness_index, index)
+        linked = link_harness(folder, task.build, harness, folder.binary(name))
+        assert linked.ok, linked.log
+        return BuiltHarness(task, name)
 
     return add
