@@ -78,7 +78,7 @@ def _follow(client: Client, job: JobView, stop_requests: list[int]) -> JobView:
                     told.add(stage.key)
                     summaries.print_stage(stage, errors)
             if errors.is_terminal:
-                live.update(status_line(job), refresh=True)
+                live.update(Text("\n").join(status_line(job).wrap(errors, errors.width - 1)), refresh=True)
             elif time.monotonic() >= next_line:
                 next_line = time.monotonic() + LOG_LINE_SECONDS
                 errors.print(status_line(job))
@@ -99,7 +99,8 @@ def status_line(job: JobView) -> Text:
     budget = job.spec and job.spec.total_time_budget
     parts = [format_duration(job.elapsed_seconds) + (f" of {format_duration(budget)}" if budget else "")]
     if (progress := job.progress) and progress.executions:
-        parts.append(f"{progress.executions:,} executions ({progress.executions_per_second:,.0f}/s)")
+        speed = f" ({progress.executions_per_second:,.0f}/s)" if progress.executions_per_second else ""
+        parts.append(f"{progress.executions:,} executions{speed}")
         parts.append(f"{progress.edges:,} edges")
         if progress.branches_total:
             parts.append(f"{progress.branches_covered:,}/{progress.branches_total:,} branches")

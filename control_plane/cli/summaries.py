@@ -137,7 +137,7 @@ def _figures(job: JobView, result: FuzzResult, folder: TaskFolder, bugs: list[Fi
     if coverage.branches.total or coverage.functions.total:
         rows.append(("Covered", f"{_share(coverage.branches, 'branches')}, {_share(coverage.functions, 'functions')}"))
         if job.status == "success":
-            rows.append(("Coverage", str(folder.coverage / "index.html")))
+            rows.append(("Coverage", str(folder.coverage / "html" / "index.html")))
     rows += [("Harnesses", str(folder.harnesses)), ("Output", str(folder.root))]
     if bugs:
         rows.append(("After a fix", f"harrow repro {bugs[0].id}"))

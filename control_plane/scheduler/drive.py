@@ -104,7 +104,10 @@ class Drive:
         if not keys or keys == self._asked:
             raise ValueError(f"the graph asks for nothing new: {keys}")
         self._add(connection, [*ask.calls, *ask.background])
-        tasks.update(connection, self._task.id, asked=keys, stage=ask.calls[0].stage)
+        tasks.update(connection, self._task.id, asked=keys)
+        # The graph catches up with the opening stages after they have run, and the task must not seem to go back.
+        if not all(self._runs[key].finished for key in keys):
+            tasks.update(connection, self._task.id, stage=ask.calls[0].stage)
         self._asked = keys
 
     def _add(self, connection: Connection, calls: list[StageCall]) -> None:

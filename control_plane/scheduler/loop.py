@@ -126,9 +126,16 @@ class Scheduler:
         if time.monotonic() >= self._next_reconcile:
             self._reconcile()
             self._next_reconcile = time.monotonic() + RECONCILE_SECONDS
+        refused = None
         for lease, stop_requested in list(self._held.items()):
-            if not self._closing.is_set():
-                self._advance(lease, stop_requested)
+            try:
+                if not self._closing.is_set():
+                    self._advance(lease, stop_requested)
+            except Exception as failure:
+                self.holder.held()  # raises if the database is away for all; if not, the other tasks carry on
+                refused = failure
+        if refused:
+            raise refused
 
     def _reconcile(self) -> None:
         """The database says which tasks are ours: that also covers a commit whose answer was lost."""

@@ -26,6 +26,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.task import TaskSpec
 
+MAX_REPOSITORY_BYTES = 1000  # Postgres cannot index much more
 IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
 
 
@@ -75,6 +76,9 @@ class Submission:
     def _prepare(self, given: TaskSpec) -> tuple[str, dict[str, Any]]:
         source = sources.locate(given.code_url, self._output)
         spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source)})
+        if len(os.fsencode(spec.repository or "")) > MAX_REPOSITORY_BYTES:
+            message = f"The repository's name is longer than {MAX_REPOSITORY_BYTES} bytes."
+            raise ProblemError("bad_task", message, "Give it a short one with --repository.")
         self._check_prefix(spec)
         task_id, folder = self._new_folder(spec.repository or "")
         sources.place(source, spec.ref, folder, self.settings, self.private_hosts)

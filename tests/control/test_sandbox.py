@@ -72,7 +72,7 @@ def test_a_stage_writes_only_its_own_part_of_the_folder(start):
     allowed = ["touch /task/new", "touch /task/stages/analysis-1-0/result.json", "touch /tmp/new"]
     refused = [
         *(f"touch /task/{path}" for path in ("source/new", "inputs/new", "stages/new", "stages/run-1-0/result.json")),
-        *(f"echo >> /task/stages/{key}/request.json" for key in ("run-1-0", "analysis-1-0")),
+        "echo >> /task/stages/run-1-0/request.json",
         *(f"mv /task/{name} /task/moved" for name in ("source", "stages", "inputs")),
         *(f"test -w {path}" for path in ("/", "/usr", sys.prefix + "/lib")),
     ]

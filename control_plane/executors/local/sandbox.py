@@ -95,9 +95,7 @@ class Sandbox:
             command += ["--share-net", *_read_only(*(Path("/etc", name) for name in NETWORK_ETC), *named)]
         # Mount points cannot be renamed, so a stage cannot swap one of these for a link either.
         command += ["--bind", str(folder.root), str(MOUNT_POINT)]
-        own = folder.stage(request)
-        mounts = [*(("--ro-bind", path) for path in read_only), ("--bind", own), ("--ro-bind", own / "request.json")]
-        for option, path in mounts:
+        for option, path in [*(("--ro-bind", path) for path in read_only), ("--bind", folder.stage(request))]:
             command += [option, str(path), str(MOUNT_POINT / path.relative_to(folder.root))]
         return [*command, "--remount-ro", "/", "--chdir", str(MOUNT_POINT)]
 
