@@ -36,12 +36,16 @@ def analyse(bench: Bench, crashes: list[str]) -> CrashAnalysisOutput:
 def _verdict(triage: Triage, reproduction: Reproduction) -> tuple[Verdict, str]:
     replayed = f"It crashed in {reproduction.reproduced} of {reproduction.replays} runs of a clean build."
     doubts = [each.text for each in reproduction.evidence if each.points_to != "library"]
+    if not (reproduction.replays or reproduction.problem):
+        return "unknown", "Time ran out before it could be replayed in the clean build."
     if reproduction.problem:
         return "unknown", f"It could not be replayed. {reproduction.problem}"
+    if dismissals := [each.text for each in reproduction.evidence if each.points_to == "harness"]:
+        return "false_positive", " ".join(dismissals)
     if triage.label != "upstream_bug":
         return "unknown", " ".join([triage.best.reason, replayed, *doubts])
     # Once could be chance, such as what happened to lie past the end of a mapping.
-    if doubts or reproduction.reproduced < min(2, reproduction.replays) or not reproduction.replays:
+    if doubts or reproduction.reproduced < min(2, reproduction.replays):
         return "unknown", " ".join([replayed, *doubts])
     return "real_bug", " ".join([triage.best.reason, *(each.text for each in reproduction.evidence), replayed])
 

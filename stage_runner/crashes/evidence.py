@@ -24,6 +24,8 @@ def label_of(evidence: list[Evidence]) -> Label:
 
 def stack_evidence(trace: Trace, bench: Bench) -> Iterator[Evidence]:
     frames = own_frames(trace.stack)
+    if trace.family in ("timeout", "recursion"):  # these can end anywhere, in a callback too
+        frames = library_frames(frames) or frames
     if not frames:
         yield _stack("neither", "The report has no stack that leads into the library or the harness.")
     elif frames[0].origin == "harness":

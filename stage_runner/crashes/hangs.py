@@ -25,14 +25,17 @@ def stuck_trace(replayer: Replayer, data: bytes, first: Trace) -> Trace:
     return first.model_copy(update={"stack": stack[::-1], "message": SAMPLED})
 
 
-def patience(replayer: Replayer, minimised: bytes) -> Evidence:
+def patience(replayer: Replayer, minimised: bytes, original: bytes) -> Evidence:
     """Tells an endless loop from work that grows with the input, which shrinks to just over BRIEF_SECONDS."""
-    replay = replayer.run(minimised, cpu_limit=PATIENT_SECONDS)
-    if replay.trace and replay.trace.family == "timeout":
+    if replayer.resembles(replayer.run(minimised, cpu_limit=PATIENT_SECONDS)):
         text = f"{len(minimised)} bytes of input keep it running for over {PATIENT_SECONDS:g} CPU seconds."
         return Evidence(points_to="library", source="experiment", text=text)
-    text = f"It is slow rather than stuck: the minimised input ends after {replay.cpu_seconds:.1f} CPU seconds."
-    return Evidence(points_to="neither", source="experiment", text=text)
+    if original != minimised and replayer.resembles(replayer.run(original, cpu_limit=PATIENT_SECONDS)):
+        text = f"The work grows with the input, to over {PATIENT_SECONDS:g} CPU seconds for {len(original)} bytes. "
+        text += "Whether that is a bug depends on what the library promises."
+        return Evidence(points_to="neither", source="experiment", text=text)
+    text = f"It is slow rather than stuck: even unoptimised and under ASan it ends within {PATIENT_SECONDS:g} seconds."
+    return Evidence(points_to="harness", source="experiment", text=text)
 
 
 def _common_callers(one: list[Frame], other: list[Frame]) -> list[Frame]:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 from stage_runner.contracts.base import ProblemError
@@ -13,7 +12,7 @@ from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench, Case
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.intake import crash_folder
-from stage_runner.crashes.replay import Replay, Replayer
+from stage_runner.crashes.replay import Replayer
 from stage_runner.crashes.signature import signature_of
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.crashes.triage import store_judgement
@@ -46,8 +45,8 @@ def prepare(case: Case) -> str | None:
     flavour: Flavour = "repro"
     problem = ""
     try:
-        flavour, replay = _first_replay(case)
-        if replay.trace and (case := _refiled(case, replay.trace)).crash.is_settled():
+        flavour, trace = _clean_trace(case)
+        if trace and (case := _refiled(case, trace)).crash.is_settled():
             return None
     except ProblemError as failure:
         problem = failure.problem.message
@@ -69,7 +68,7 @@ def prepare(case: Case) -> str | None:
     return crash.id
 
 
-def _first_replay(case: Case) -> tuple[Flavour, Replay]:
+def _clean_trace(case: Case) -> tuple[Flavour, Trace | None]:
     """What rests on the layout of the stack may show only under the optimiser that the fuzzer's build had."""
     bench, expected = case.bench, case.sample.trace
     data = case.crash.reduced(case.sample.name).read_bytes()
@@ -77,11 +76,9 @@ def _first_replay(case: Case) -> tuple[Flavour, Replay]:
     for flavour in flavours:
         replayer = Replayer(bench.sources, clean_binary(case, flavour), expected, bench.deadline)
         replay = replayer.run(data, cpu_limit=hangs.BRIEF_SECONDS if expected.family == "timeout" else None)
-        if replay.trace and replay.trace.family == expected.family == "timeout":
-            return flavour, replace(replay, trace=hangs.stuck_trace(replayer, data, replay.trace))
-        if replay.trace and (replay.trace.family != "timeout" or flavour == flavours[-1]):
-            break
-    return flavour, replay
+        if (trace := replay.trace) and trace.family == expected.family:
+            return flavour, hangs.stuck_trace(replayer, data, trace) if trace.family == "timeout" else trace
+    return flavour, None
 
 
 def _refiled(case: Case, trace: Trace) -> Case:

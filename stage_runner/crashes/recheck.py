@@ -12,7 +12,7 @@ from stage_runner.crashes.case import Bench
 from stage_runner.crashes.evidence import place
 from stage_runner.crashes.rebuild import link
 from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
-from stage_runner.crashes.signature import culprit
+from stage_runner.crashes.signature import culprit, statements_beside
 from stage_runner.crashes.standalone import asan_options, link_reproducer
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load
@@ -39,12 +39,15 @@ def recheck(bench: Bench, finding: str) -> ReproResult:
     replayer.cpu_limit = hangs.PATIENT_SECONDS if record.trace.family == "timeout" else replayer.cpu_limit
     runs, other = 0, None
     for replay in _replays(bench, scratch, reproduction, replayer):
-        if replayer.resembles(replay) and _same_statement(record, replay):
+        if replayer.resembles(replay) and _same_statement(bench, record, replay):
             return ReproResult(finding=finding, outcome="still_crashes", detail=_describe(bench, replay))
         runs += replay.ran
         other = other or (replay if replay.trace else None)
     if other:
         return ReproResult(finding=finding, outcome="crashes_differently", detail=_describe(bench, other))
+    if not reproduction.reproduced:
+        message = f"Finding {finding} did not crash here, but it never reproduced before either, so that shows nothing."
+        raise ProblemError("never_reproduced", message)
     if not runs:
         raise ProblemError("repro_failed", f"The programs of finding {finding} were built, but did not start.")
     return ReproResult(finding=finding, outcome="fixed", detail=f"No crash in {runs} run{'s' * (runs != 1)}.")
@@ -95,11 +98,14 @@ def _replays(bench: Bench, crash: CrashFolder, reproduction: Reproduction, repla
         raise failure
 
 
-def _same_statement(record: FindingRecord, replay: Replay) -> bool:
-    """The patch may have reworded the line, but then the fault is at least of the same type."""
-    return replay.signature == record.signature or bool(
-        replay.trace and replay.trace.crash_type == record.trace.crash_type
-    )
+def _same_statement(bench: Bench, record: FindingRecord, replay: Replay) -> bool:
+    """Another line of the function is another bug, unless the patch has reworded the line that crashed."""
+    assert replay.trace
+    frame = culprit(replay.trace, bench.sources)
+    if replay.signature == record.signature or frame is None or record.trace.family == "timeout":
+        return True
+    is_reworded = record.signature.site[0] not in statements_beside(frame, bench.sources)
+    return is_reworded and replay.trace.crash_type == record.trace.crash_type
 
 
 def _describe(bench: Bench, replay: Replay) -> str:

@@ -30,14 +30,14 @@ def rerun(case: Case) -> None:
         reproduction.problem, replayer = failure.problem.message, None
     # Saved before the reproducer is tried: a verdict does not need one, and time may run out.
     save(case.crash.reproduction, reproduction)
-    if replayer and reproduction.reproduced:
+    if replayer and reproduction.reproduced and all(each.points_to == "library" for each in reproduction.evidence):
         reproduction.reproducer = verified_reproducer(case, reproduction, replayer)
         save(case.crash.reproduction, reproduction)
 
 
 def _confirm(case: Case, reproduction: Reproduction) -> Replayer:
     bench, expected = case.bench, case.sample.trace
-    data = case.crash.reduced(case.sample.name).read_bytes()
+    data = original = case.crash.reduced(case.sample.name).read_bytes()
     is_hang = expected.family == "timeout"
     replayer = Replayer(bench.sources, clean_binary(case, reproduction.flavour), expected, bench.deadline)
     replayer.cpu_limit = hangs.BRIEF_SECONDS if is_hang else replayer.cpu_limit
@@ -53,7 +53,7 @@ def _confirm(case: Case, reproduction: Reproduction) -> Replayer:
     if not any(replay.ran for replay in replays):
         reproduction.problem = f"The rebuilt harness did not start: {first.output.strip()[-300:]}"
     if crashed and is_hang:
-        reproduction.evidence.append(hangs.patience(replayer, data))
+        reproduction.evidence.append(hangs.patience(replayer, data, original))
     elif other := next((replay.trace for replay in replays if replay.trace and not crashed), None):
         text = f"In the clean build the input gives {other.crash_type} instead."
         reproduction.evidence.append(Evidence(points_to="neither", source="experiment", text=text))

@@ -12,6 +12,7 @@ from stage_runner.crashes.sources import Sources, library_frames, own_frames
 # Raise it with any change that gives an old crash another site. Raw reports are kept, so ids can be derived again.
 VERSION = 1
 WRAPPER_STATEMENTS = 6
+CHECKING_WRAPPER = 4  # statements: allocate, check, clear, return
 MAX_WRAPPERS = 3
 CYCLE_REPEATS = 3
 BAD_FREES = {"double-free", "bad-free", "alloc-dealloc-mismatch", "new-delete-type-mismatch"}
@@ -34,7 +35,7 @@ def culprit(trace: Trace, sources: Sources) -> Frame | None:
         return min(_cycle(frames), key=lambda frame: (frame.function, frame.line), default=frames[0])
     if trace.family == "timeout":
         return next((frame for frame in frames if (found := sources.function(frame)) and found.loops), frames[0])
-    return _blamed(trace, sources)[-1]
+    return _blamed(trace, sources)
 
 
 @lru_cache(maxsize=4096)
@@ -49,6 +50,13 @@ def plain_name(function: str) -> str:
     return words[-1].rpartition("::")[2].partition(".")[0] if words else function
 
 
+def statements_beside(frame: Frame, sources: Sources) -> set[str]:
+    """The sites that the lines of the frame's function would have."""
+    function = sources.function(frame)
+    lines = range(function.first_line, function.last_line + 1) if function else ()
+    return {_statement(frame.model_copy(update={"line": line}), sources) for line in lines}
+
+
 def _site(trace: Trace, sources: Sources) -> list[str]:
     frames = library_frames(trace.stack)
     if not frames:
@@ -60,24 +68,25 @@ def _site(trace: Trace, sources: Sources) -> list[str]:
         return [min(_recursive_group(cycle, sources))]
     if trace.family in ("timeout", "recursion"):
         return [plain_name((culprit(trace, sources) or frames[0]).function)]
-    return [_statement(frame, sources) for frame in _blamed(trace, sources)[-1:]]
+    return [_statement(_blamed(trace, sources), sources)]
 
 
-def _blamed(trace: Trace, sources: Sources) -> list[Frame]:
-    """From the innermost library frame out to the first that is more than a shared helper."""
-    frames = library_frames(trace.stack)
+def _blamed(trace: Trace, sources: Sources) -> Frame:
+    """The innermost library frame that is more than a helper which unrelated bugs could share."""
+    frames = library_frames(trace.stack)[: MAX_WRAPPERS + 1]
+    if trace.crash_type == "assertion-failure" or "global variable" in trace.region:
+        return frames[0]
     passes_on = trace.family in ("abort", "leak", "out-of-memory") or trace.crash_type in BAD_FREES
     owner = next((frame.function for frame in library_frames(trace.allocated)), None)
-    for depth, frame in enumerate(frames[:MAX_WRAPPERS]):
+    for frame in frames:
         function = sources.function(frame)
         if function is None or function.loops or function.statements > WRAPPER_STATEMENTS:
-            return frames[: depth + 1]
+            break
         # A helper with no condition in it, such as read_u32(), leaves every check to its callers.
         trusts_caller = trace.family == "memory" and not function.branches and frame.function != owner
-        is_own_fault = trace.crash_type == "assertion-failure" or "global variable" in trace.region
-        if is_own_fault or not (passes_on or trusts_caller):
-            return frames[: depth + 1]
-    return frames[: MAX_WRAPPERS + 1]
+        if not (trusts_caller or (passes_on and (not function.branches or function.statements <= CHECKING_WRAPPER))):
+            break
+    return frame
 
 
 def _statement(frame: Frame, sources: Sources) -> str:

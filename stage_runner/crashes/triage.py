@@ -18,8 +18,10 @@ from stage_runner.documents import load_or_empty, save, write_atomically
 log = logging.getLogger(__name__)
 
 TRIES = 3
+MAX_SUSPECTED = 3  # samples of one crash that go through the clean build
+COSTLY = ("out-of-memory", "timeout")
 # Memory errors first: when time runs short, the costly and less serious kinds are those left unjudged.
-ORDER = ["memory", "undefined", "abort", "recursion", "leak", "unparsed", "out-of-memory", "timeout"]
+ORDER = ["memory", "undefined", "abort", "recursion", "leak", "unparsed", *COSTLY]
 
 
 def triage_all(bench: Bench, asked: list[str]) -> TriageOutput:
@@ -28,8 +30,7 @@ def triage_all(bench: Bench, asked: list[str]) -> TriageOutput:
     try:
         for case in sorted(_waiting(bench), key=lambda case: ORDER.index(case.sample.trace.family)):
             touched.add(case.crash.id)
-            is_open = not case.crash.is_settled() and not _awaits_verdict(case.crash)
-            store_judgement(case, _judge(case) if is_open else None)
+            store_judgement(case, _judge(case) if _could_change_verdict(case) else None)
     except OutOfTimeError:
         log.info("Out of time; what is left stays unjudged.")
     return _sort_out(bench, sorted(touched))
@@ -42,8 +43,12 @@ def _waiting(bench: Bench) -> Iterator[Case]:
         yield from (Case(bench, crash, sample) for sample in crash.samples() if sample.name not in seen)
 
 
-def _awaits_verdict(crash: CrashFolder) -> bool:
-    return load_or_empty(crash.triage, Triage).label == "upstream_bug" and crash.record() is None
+def _could_change_verdict(case: Case) -> bool:
+    triage = load_or_empty(case.crash.triage, Triage)
+    if case.crash.is_settled() or (triage.label == "upstream_bug" and case.crash.record() is None):
+        return False
+    suspected = sum(each.label != "harness_bug" and each.reproduced for each in triage.judgements)
+    return suspected < (1 if case.sample.trace.family in COSTLY else MAX_SUSPECTED)
 
 
 def store_judgement(case: Case, judgement: Judgement | None) -> None:
@@ -115,7 +120,7 @@ def _without_replay(case: Case, replay: Replay) -> list[Evidence]:
         text = f"The harness could not be run again: {replay.output.strip()[-300:]}"
     elif replay.trace:
         text = f"Run again, the input gave {replay.trace.crash_type} instead."
-    elif family in ("timeout", "out-of-memory"):
+    elif family in COSTLY:
         text = f"Alone, the input ends normally in {replay.cpu_seconds:.2f} CPU seconds, within the memory limit: "
         text += "the fuzzer's process had been starved, or had grown over many inputs."
         return [Evidence(points_to="harness", source="experiment", text=text)]
