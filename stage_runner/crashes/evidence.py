@@ -8,6 +8,7 @@ from stage_runner.crashes import arguments
 from stage_runner.crashes.case import Bench
 from stage_runner.crashes.signature import plain_name
 from stage_runner.crashes.sources import library_frames, own_frames
+from stage_runner.knowledge.warnings import hostile_input_warning
 
 DESTRUCTOR = re.compile(
     r"(?i:free|delete|destroy|release|close|dispose|decref|unref|deinit|cleanup|_fini$|_end$)|End$|^~"
@@ -39,6 +40,15 @@ def stack_evidence(trace: Trace, bench: Bench) -> Iterator[Evidence]:
             yield from _null_argument(trace, bench)
         elif trace.family == "abort":
             yield from _stated_precondition(trace, bench)
+
+
+def documented_limit(trace: Trace, bench: Bench) -> Evidence | None:
+    """A function that says that it is not for hostile input has promised nothing about a fuzzer's."""
+    entry = entry_of(trace.stack)
+    if (function := entry and bench.declaration(entry)) and (warning := hostile_input_warning(function.doc)):
+        text = f'The documentation of {function.name} says: "{warning}"'
+        return Evidence(points_to="harness", source="documentation", text=text)
+    return None
 
 
 def place(frame: Frame) -> str:

@@ -10,6 +10,7 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench, Case
+from stage_runner.crashes.evidence import label_of, stack_evidence
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.intake import crash_folder
 from stage_runner.crashes.replay import Replayer
@@ -91,7 +92,12 @@ def _refiled(case: Case, trace: Trace) -> Case:
     moved = Case(bench, crash, sample.model_copy(update={"signature": signature, "trace": trace}))
     shutil.copytree(case.crash.sample(sample.name), crash.sample(sample.name), dirs_exist_ok=True)
     save(crash.sample(sample.name) / "sample.json", moved.sample)
-    store_judgement(moved, None if crash.is_settled() else case.judgement)
+    judgement = case.judgement
+    experiments = [each for each in judgement.evidence if each.source == "experiment"]
+    judgement.evidence = [*stack_evidence(trace, bench), *experiments]
+    # Signs of misuse are for `crash-analysis` to act on; doubts that the exact frames dispel are gone.
+    judgement.label = "upstream_bug" if label_of(judgement.evidence) == "upstream_bug" else "inconclusive"
+    store_judgement(moved, None if crash.is_settled() else judgement)
     record_finding(bench, case.crash, "unknown", "The clean build places it more exactly.", duplicate_of=crash.id)
     return moved if crash.is_settled() else chosen_case(bench, crash)
 

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from stage_runner.contracts.crashes import Evidence, Judgement, Triage, TriageOutput
 from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench, Case
-from stage_runner.crashes.documentation import documented_limit
-from stage_runner.crashes.evidence import label_of, stack_evidence
+from stage_runner.crashes.evidence import documented_limit, label_of, stack_evidence
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.generated import examine_calls, last_resort
 from stage_runner.crashes.own_harness import own_harness_evidence

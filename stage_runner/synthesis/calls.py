@@ -9,6 +9,7 @@ from stage_runner.contracts.api import Api, Function
 from stage_runner.contracts.library import Language
 from stage_runner.contracts.ownership import RESULT
 from stage_runner.knowledge.call_sites import BY_ROLE
+from stage_runner.knowledge.warnings import hostile_input_warning
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import purpose_of
 from stage_runner.synthesis.lengths import is_bytes
@@ -117,6 +118,8 @@ class Catalog:
             return "it is marked as internal"
         if "unsafe" in f"{function.deprecated} {name}".lower():
             return "it is marked as unsafe"
+        if warning := hostile_input_warning(function.doc):
+            return f'its documentation says: "{warning}"'
         if _is_deallocator(function) and not self.types.of(function.params[-1].type):
             return "it frees memory that the caller would have to own"
         if self.types.looks_like_destructor(function) and not self.types.destroys(function):

@@ -1,7 +1,7 @@
 import pytest
 
-from stage_runner.crashes.documentation import ONLY_FOR_GOOD_INPUT
 from stage_runner.crashes.rendering import _environment
+from stage_runner.knowledge.warnings import hostile_input_warning
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from stage_runner.crashes.rendering import _environment
     ],
 )
 def test_a_warning_in_the_documentation_is_told_from_a_promise(sentence, is_warning):
-    assert bool(ONLY_FOR_GOOD_INPUT.search(sentence)) == is_warning
+    assert bool(hostile_input_warning(f"Decodes. {sentence}")) == is_warning
 
 
 def test_a_repositorys_text_cannot_become_markup_in_a_report():
