@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from stage_runner.contracts.coverage import Ratio
-from stage_runner.contracts.crashes import Finding
+from stage_runner.contracts.crashes import Finding, ReproResult
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import TaskKind
 
@@ -28,13 +28,14 @@ class Kind:
 
 def _fuzz_outcome(stored: dict[str, Any]) -> Outcome:
     result = FuzzResult.model_validate(stored)
-    return Outcome(result.findings, dict.fromkeys(stored.get("fixed", []), False), result.coverage.branches)
+    return Outcome(result.findings, dict.fromkeys(result.fixed, False), result.coverage.branches)
 
 
-def _repro_outcome(result: dict[str, Any]) -> Outcome:
+def _repro_outcome(stored: dict[str, Any]) -> Outcome:
+    result = ReproResult.model_validate(stored)
     # A different crash may hide the old one, so it proves nothing.
-    crashes = {"fixed": False, "still_crashes": True}.get(result["outcome"])
-    return Outcome(still_crashes={} if crashes is None else {result["finding"]: crashes})
+    crashes = {"fixed": False, "still_crashes": True}.get(result.outcome)
+    return Outcome(still_crashes={} if crashes is None else {result.finding: crashes})
 
 
 KINDS: dict[TaskKind, Kind] = {

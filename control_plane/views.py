@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import GetJsonSchemaHandler, JsonValue, TypeAdapter
 
 from stage_runner.contracts.base import Model, Problem
-from stage_runner.contracts.crashes import ReproResult, Verdict
+from stage_runner.contracts.crashes import Finding, ReproResult, Verdict
 from stage_runner.contracts.stage import StageId
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import Line, TaskSpec
@@ -106,16 +106,10 @@ class LogChunk(Model):
     next_offset: int
 
 
-class FindingView(Model):
-    id: str
+class FindingView(Finding):
     repository: str
     status: FindingStatus
     reason: str = ""  # why it was dismissed, or what showed it fixed
-    verdict: Verdict
-    crash_type: str
-    function: str | None = None
-    file: str | None = None
-    line: int | None = None
     first_job_id: str
     last_job_id: str
     report_dir: str

@@ -78,7 +78,7 @@ def _print(finding: "FindingView", json: bool) -> None:
     facts = {
         "Finding": finding.id,
         "What": describe_finding(finding),
-        "Verdict": finding.verdict,
+        "Verdict": finding.verdict + (f", {finding.severity} severity" if finding.severity else ""),
         "Status": finding.status + (f": {finding.reason}" if finding.reason else ""),
         "Repository": finding.repository,
         "First seen": f"{finding.first_seen.astimezone():%Y-%m-%d %H:%M}, task {finding.first_job_id}",

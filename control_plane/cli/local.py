@@ -1,7 +1,6 @@
 """A control plane inside the CLI's own process. It drives the task that it is given, and no other."""
 
 import time
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from control_plane.service import Service
@@ -10,7 +9,6 @@ from control_plane.store import tasks
 from control_plane.store.leases import Holder
 from control_plane.views import JobView
 from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.task import TaskSpec
 
 if TYPE_CHECKING:
     from control_plane.scheduler import Scheduler
@@ -23,20 +21,6 @@ class LocalClient(Service):
         super().__init__(settings)
         self._scheduler: Scheduler | None = None
         tasks.stop_abandoned(self.store)
-
-    def submit(
-        self,
-        specs: Sequence[TaskSpec],
-        idempotency_key: str | None = None,
-        private_hosts: list[str] | None = None,
-        holder: Holder | None = None,
-    ) -> JobView:
-        if self.settings.executor == "local" and any(spec.image for spec in specs):
-            raise ProblemError("bad_option", "--image needs the Kubernetes executor.", "Use --prefix on this machine.")
-        return super().submit(specs, idempotency_key, private_hosts, holder or self._holder())
-
-    def resume(self, job_id: str, holder: Holder | None = None) -> JobView:
-        return super().resume(job_id, holder or self._holder())
 
     def get(self, job_id: str) -> JobView:
         if self._scheduler and (trouble := self._scheduler.trouble):
@@ -51,7 +35,7 @@ class LocalClient(Service):
             self._scheduler.close()
         super().close()
 
-    def _holder(self) -> Holder:
+    def _own_holder(self) -> Holder:
         if self._scheduler is None:
             from control_plane.scheduler import Scheduler
 

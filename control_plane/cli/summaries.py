@@ -35,7 +35,7 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def describe_finding(finding: Finding | FindingView) -> str:
+def describe_finding(finding: Finding) -> str:
     place = f" at {finding.file}" + (f":{finding.line}" if finding.line else "") if finding.file else ""
     return finding.crash_type + (f" in {finding.function}" if finding.function else "") + place
 
@@ -123,10 +123,11 @@ def _print_fuzz(client: Client, job: JobView, stored: dict[str, Any]) -> None:
 
 
 def _print_finding(client: Client, job: JobView, finding: Finding, report: Path) -> None:
-    note = ""
+    notes = [f"{finding.severity} severity"] if finding.severity else []
     if known := _history(client, finding):
         age = "new" if known.first_job_id == job.job_id else "seen before"
-        note = f" ({age if known.status == 'open' else known.status})"
+        notes.append(age if known.status == "open" else known.status)
+    note = f" ({', '.join(notes)})" if notes else ""
     say(output, "  ", (finding.id, "bold"), f"  {describe_finding(finding)}{note}\n    ", (str(report), "dim"))
 
 
@@ -151,7 +152,7 @@ def _share(ratio: Ratio, noun: str) -> str:
 
 
 def _print_repro(client: Client, job: JobView, result: dict[str, Any]) -> None:
-    say(output, REPRO_HEADLINES[result["outcome"]], f": finding {result['finding']}. {result.get('detail', '')}")
+    say(output, REPRO_HEADLINES[result["outcome"]], f": finding {result['finding']}. {result['detail']}")
     say(output, (f"Output: {job.output_dir}", "dim"))
 
 

@@ -64,6 +64,7 @@ class Service:
 
         `admit` may refuse the submission. A retry of one that was accepted is not put to it again.
         """
+        holder = holder or self._own_holder()
         submission = Submission(self.store, self.settings, specs, idempotency_key, private_hosts, holder)
         return self.get(submission.submit(admit))
 
@@ -100,7 +101,9 @@ class Service:
 
         return self._change_each(job_id, stop_one)
 
-    def resume(self, job_id: str, holder: Holder | None = None) -> JobView:
+    def resume(self, job_id: str) -> JobView:
+        holder = self._own_holder()
+
         def resume_one(connection: Connection, row: Record) -> str | None:
             if not row.resumable:
                 return f"Task {row.id} ran to its end. Submit a new one: it starts from this one's corpus."
@@ -192,6 +195,10 @@ class Service:
             RuntimeSettings.model_validate(document)  # every scheduler reads it, so a bad one is rolled back
         self.store.changed.set()
         return document
+
+    def _own_holder(self) -> Holder | None:
+        """Who drives what is submitted or resumed here. None leaves it to the queue."""
+        return None
 
     def _job_id(self, connection: Connection, prefix: str) -> str:
         return queries.complete(connection, prefix, "task", schema.tasks.c.id, schema.tasks.c.batch_id)

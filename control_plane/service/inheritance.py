@@ -1,6 +1,7 @@
 """What a new task gets from earlier tasks on its repository, in inputs/earlier."""
 
 from contextlib import suppress
+from pathlib import Path
 
 from control_plane import untrusted
 from control_plane.kinds import KINDS
@@ -12,8 +13,8 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.task import TaskSpec
 
-MAX_CORPUS_FILES = 500_000
-MAX_CORPUS_BYTES = 2 << 30
+MAX_FOLDER_FILES = 500_000
+MAX_FOLDER_BYTES = 2 << 30
 MAX_FINDINGS = 200
 MAX_FINDING_FILES = 200
 MAX_FINDING_BYTES = 64 << 20
@@ -36,7 +37,14 @@ def place(store: Store, output: OutputFolder, spec: TaskSpec, folder: TaskFolder
         earlier = tasks.latest_corpus(connection, spec.repository)
     for finding in known:
         _place_finding(output, finding, folder)
-    return earlier.id if earlier and _place_corpus(output.task(earlier.folder), folder) else None
+    if earlier is None:
+        return None
+    old = output.task(earlier.folder)
+    # Any checkout can claim a repository's name, and a planted build is worse than a planted corpus.
+    if earlier.spec["code_url"] == spec.code_url and earlier.spec["image"] == spec.image:
+        _place_files(old, old.cache, folder)
+    _place_constraints(old, folder)
+    return earlier.id if _place_files(old, old.corpora, folder) else None
 
 
 def _place_finding(output: OutputFolder, finding: Record, folder: TaskFolder) -> int:
@@ -47,15 +55,15 @@ def _place_finding(output: OutputFolder, finding: Record, folder: TaskFolder) ->
     )
 
 
-def _place_corpus(old: TaskFolder, folder: TaskFolder) -> int:
+def _place_constraints(old: TaskFolder, folder: TaskFolder) -> None:
     folder.earlier.mkdir(exist_ok=True)
     with suppress(OSError), untrusted.open_file(old.root, old.constraint_memory.relative_to(old.root)) as file:
         if len(content := file.read(untrusted.MAX_DOCUMENT_BYTES + 1)) <= untrusted.MAX_DOCUMENT_BYTES:
             (folder.earlier / old.constraint_memory.name).write_bytes(content)
+
+
+def _place_files(old: TaskFolder, part: Path, folder: TaskFolder) -> int:
+    destination = folder.earlier / part.name
     return untrusted.copy_files(
-        old.root,
-        old.corpora.relative_to(old.root),
-        folder.earlier / old.corpora.name,
-        max_files=MAX_CORPUS_FILES,
-        max_bytes=MAX_CORPUS_BYTES,
+        old.root, part.relative_to(old.root), destination, max_files=MAX_FOLDER_FILES, max_bytes=MAX_FOLDER_BYTES
     )

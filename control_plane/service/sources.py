@@ -19,6 +19,7 @@ from stage_runner.contracts.source import ORIGIN_FILE, PLACED_NAME, GitAddress, 
 UPLOAD = re.compile(r"upload:([\w-]{1,64})", re.ASCII)
 ARCHIVE_SUFFIX = re.compile(r"(\.orig)?\.(tar(\.\w{2,4})?|tgz|tbz2?|txz|zip)$", re.IGNORECASE)
 VERSION_SUFFIX = re.compile(r"[-_]v?\d+\.\d[\w.+~-]*$")
+NAMELESS = re.compile(r"|v?\d[\d.]*|main|master|src|source|archive|download", re.IGNORECASE)  # as forges name downloads
 VERSION_CONTROL = {".git", ".hg", ".svn"}
 
 
@@ -64,7 +65,8 @@ def repository_of(code_url: str) -> str:
         assert address
         return address.repository
     if not path.is_dir():
-        return VERSION_SUFFIX.sub("", ARCHIVE_SUFFIX.sub("", path.name)) or path.name
+        name = VERSION_SUFFIX.sub("", ARCHIVE_SUFFIX.sub("", path.name))
+        return str(path) if NAMELESS.fullmatch(name) else name
     if (remote := _remote(path)) and _commit(path):
         return f"{remote.repository}/{_git(path, 'rev-parse', '--show-prefix') or ''}".rstrip("/")
     return str(path)

@@ -79,6 +79,8 @@ class Submission:
         if len(os.fsencode(spec.repository or "")) > MAX_REPOSITORY_BYTES:
             message = f"The repository's name is longer than {MAX_REPOSITORY_BYTES} bytes."
             raise ProblemError("bad_task", message, "Give it a short one with --repository.")
+        if spec.image and self.settings.executor == "local":
+            raise ProblemError("bad_task", "An image needs the Kubernetes executor.", "Use a dependency prefix here.")
         self._check_prefix(spec)
         task_id, folder = self._new_folder(spec.repository or "")
         sources.place(source, spec.ref, folder, self.settings, self.private_hosts)

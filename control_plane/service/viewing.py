@@ -55,7 +55,7 @@ def batch_view(batch_id: str, children: list[JobView]) -> JobView:
 
 def finding_view(row: Record, output: OutputFolder) -> FindingView:
     return FindingView(
-        **{name: value for name, value in row.details.items() if name in FindingView.model_fields},
+        **row.details,
         repository=row.repository,
         status=row.status,
         reason=row.reason,

@@ -20,7 +20,7 @@ class TaskFolder:
 
     @property
     def earlier(self) -> Path:
-        """From earlier tasks on this repository: corpus/X/, constraint_memory.json, and crashes/ID/ of findings."""
+        """From earlier tasks on this repository: corpus/X/, constraint_memory.json, cache/ and crashes/ID/."""
         return self.inputs / "earlier"
 
     @property
@@ -32,6 +32,11 @@ class TaskFolder:
     def work(self) -> Path:
         """Build trees and binaries."""
         return self.root / "work"
+
+    @property
+    def cache(self) -> Path:
+        """What a later task on the same source may reuse."""
+        return self.work / "cache"
 
     @property
     def fuzz(self) -> Path:

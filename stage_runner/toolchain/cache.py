@@ -37,7 +37,7 @@ def fingerprint(context: StageContext) -> str:
 
 def store_build(context: StageContext, key: str, build: LibraryBuild, instrumented_units: int) -> CachedBuild:
     folder = context.folder
-    cache = folder.work / "cache"
+    cache = folder.cache
     remove_tree(cache)
     (cache / "objects").mkdir(parents=True)
     for unit in build.all_units:
@@ -59,7 +59,7 @@ def store_build(context: StageContext, key: str, build: LibraryBuild, instrument
 def restore_build(context: StageContext, key: str) -> CachedBuild | None:
     """Put the tree, the generated files and the objects in place, if a cache matches."""
     folder = context.folder
-    own = folder.work / "cache"
+    own = folder.cache
     for cache in (own, folder.earlier / "cache"):
         if entry := _matching_entry(cache, key):
             if cache != own:  # the next task starts from this one's

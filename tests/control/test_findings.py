@@ -14,7 +14,7 @@ from tests.support.waiting import wait_for
 
 
 class Fuzzing(ScriptedExecutor):
-    """`run` leaves a corpus, constraints and reports, with links among them."""
+    """`run` leaves a corpus, constraints, reports and a cache, with links among them."""
 
     def start(self, launch):
         folder = launch.folder
@@ -24,6 +24,8 @@ class Fuzzing(ScriptedExecutor):
                 path.write_text(launch.request.task_id)
             (folder.corpus("parse") / "link").symlink_to(folder.inputs / "origin.json")
             (folder.corpus("linked")).symlink_to(folder.inputs)
+            folder.cache.mkdir(parents=True)
+            (folder.cache / "a.o").write_text(launch.request.task_id)
         super().start(launch)
 
 
@@ -33,7 +35,7 @@ def fuzz(plane, verdict="real_bug", **spec):
 
 
 def repro(plane, outcome):
-    spec = scripted(kind="repro", finding="bug1", result={"finding": "bug1", "outcome": outcome})
+    spec = scripted(kind="repro", finding="bug1", result={"finding": "bug1", "outcome": outcome, "detail": ""})
     return plane.ended(plane.submit(spec))
 
 
@@ -86,6 +88,8 @@ def test_a_later_task_inherits_from_its_own_repository_only_and_through_no_link(
     assert later.started_from == first.job_id
     names = ["corpus/parse/seed", "constraint_memory.json", "crashes/bug1/input"]
     assert inherited(later) == dict.fromkeys(names, first.job_id)
+    same_url = fuzz(plane, verdict=None, code_url=later.spec.code_url)
+    assert inherited(same_url)["cache/a.o"] == later.job_id
     assert inherited(fuzz(plane, verdict=None, fresh=True)) == {}
     assert inherited(fuzz(plane, verdict=None, code_url="https://example.invalid/other/lib")) == {}
 

@@ -244,6 +244,7 @@ def test_every_spelling_of_a_repository_is_one_repository(tmp_path):
     (tmp_path / "clone" / "untracked").mkdir()
     assert repository_of(str(tmp_path / "clone" / "untracked")) == str(tmp_path / "clone" / "untracked")
     assert {repository_of(name) for name in ("lib-1.2.tar.gz", "lib_1.3+ds.orig.tar.xz", "lib.zip")} == {"lib"}
+    assert repository_of(str(tmp_path / "a" / "v1.2.tar.gz")) != repository_of(str(tmp_path / "b" / "v1.2.tar.gz"))
 
 
 @given(st.sampled_from(["https", "ssh", "ftp"]), st.text(st.sampled_from("ab:@/[]-?#%. 1"), max_size=12))
