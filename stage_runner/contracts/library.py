@@ -36,7 +36,7 @@ class LibraryBuild(Document):
     installed_headers: list[str]  # what the build system would install; empty where it cannot say
     # Macros that every unit was compiled with, as -D flags. They can change the layout of public types.
     defines: list[str] = []
-    dialect: list[str] = []  # the -std flag for C++ programs, where the library needs one later than C++17
+    dialect: list[str] = []  # flags without which C++ programs cannot read its headers, such as -std=c++20
     link_flags: list[str]
     removed_headers: list[str] = []  # shipped ones that the build replaced with its own, elsewhere
     left_out: list[LeftOut] = []

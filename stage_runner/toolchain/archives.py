@@ -57,7 +57,7 @@ def files_read(root: Path, units: Sequence[CompileUnit]) -> set[str]:
     """Every file that the compiler opened for these units."""
     rules = (root / Path(unit.object).with_suffix(".d") for unit in units)
     text = " ".join(path.read_text(errors="replace") for path in rules if path.exists())
-    named = {re.sub(r"\\([ #])", r"\1", word) for word in set(re.findall(r"(?:\\[ #]|\S)+", text))}
+    named = {os.path.normpath(re.sub(r"\\([ #])", r"\1", word)) for word in set(re.findall(r"(?:\\[ #]|\S)+", text))}
     return named | {unit.source for unit in units}
 
 

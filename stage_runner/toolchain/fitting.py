@@ -12,8 +12,8 @@ from stage_runner.toolchain.diagnosis import BuildFailure, last_lines
 from stage_runner.toolchain.symbols import Symbols, libraries_defining, plain_name, read_symbols, unresolved_symbols
 from stage_runner.toolchain.systems.recipe import Recipe
 
-# A build that names no dialect got its compiler's default of the day.
-_OTHER_DIALECTS = {"c": ["-std=gnu89"], "c++": ["-std=gnu++20", "-std=gnu++14"]}
+# A build that names no dialect got its compiler's default of the day, which did not check unused templates either.
+_OTHER_DIALECTS = {"c": ["-std=gnu89"], "c++": ["-std=gnu++20", "-fdelayed-template-parsing", "-std=gnu++14"]}
 _ENTRY_POINTS = {"main", "LLVMFuzzerTestOneInput"}
 _TOLERATED_LOSS = 1 / 3
 
@@ -50,7 +50,7 @@ class Fitting:
     def _compile(self, units: Sequence[CompileUnit]) -> list[CompileUnit]:
         done: dict[int, CompileUnit] = {}
         pending = dict(enumerate(units))
-        for attempt in range(3):
+        for attempt in range(1 + max(map(len, _OTHER_DIALECTS.values()))):
             context = self._context
             results = compile_units(
                 self._root,

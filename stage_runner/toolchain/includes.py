@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stage_runner.toolchain.llvm import find_llvm
 from stage_runner.toolchain.sources import is_auxiliary, is_foreign, is_peripheral, list_files
-from stage_runner.toolchain.tree import BUILD_FOLDER, TREE
+from stage_runner.toolchain.tree import TREE
 
 _INCLUDE = re.compile(rb'^(?:\xef\xbb\xbf)?[ \t]*#[ \t]*include[ \t]*([<"])([^>"\r\n\0]{1,250})[>"]', re.MULTILINE)
 
@@ -27,7 +27,7 @@ class Includes:
         return [TREE / path for path in list_files(self.root / TREE)]
 
     def direct(self, file: Path) -> list[Path]:
-        return [included for included, _ in self._resolved(file)]
+        return [included for included, _ in self.resolved(file)]
 
     def closure(self, files: Iterable[Path]) -> list[Path]:
         """`files`, and all of the tree's that they include."""
@@ -39,10 +39,11 @@ class Includes:
         return found
 
     def folders_needed(self, files: Iterable[Path]) -> list[Path]:
-        folders = (folder for file in self.closure(files) for _, folder in self._resolved(file) if folder)
+        folders = (folder for file in self.closure(files) for _, folder in self.resolved(file) if folder)
         return list(dict.fromkeys(folders))
 
-    def _resolved(self, file: Path) -> list[tuple[Path, Path | None]]:
+    def resolved(self, file: Path) -> list[tuple[Path, Path | None]]:
+        """Each file that `file` includes, with the folder through which it is found, unless it lies beside `file`."""
         if file not in self._direct:
             lines = dict.fromkeys(_INCLUDE.findall((self.root / file).read_bytes()))
             found = (self._resolve(file, os.fsdecode(name), quoted=opening == b'"') for opening, name in lines)
@@ -50,7 +51,6 @@ class Includes:
         return self._direct[file]
 
     def _resolve(self, file: Path, name: str, *, quoted: bool) -> tuple[Path, Path | None] | None:
-        """The included file, and the folder through which it is found, unless it lies beside `file`."""
         for folder in [*([None] if quoted else []), *self._search_path]:
             path = Path(os.path.normpath((folder or file.parent) / name))
             if path.is_relative_to(TREE) and (self.root / path).is_file():
@@ -70,27 +70,6 @@ class Includes:
         for path in self.files:
             table[path.name].append(path)
         return table
-
-
-def public_include_dirs(includes: Includes, headers: Sequence[Path]) -> list[Path]:
-    """The folders that let a program name the public headers as their users do, and compile them."""
-    folders = includes.folders_needed(headers)
-    # A folder whose headers are included from outside it already has its name, as in "library/part.h".
-    named = {each.parent for header in headers for each in includes.direct(header) if each.parent != header.parent}
-    for header in headers:
-        if conventional := next((parent for parent in header.parents if parent.name in ("include", "inc")), None):
-            folders.append(conventional)
-        elif header.parent not in named:
-            folders.append(header.parent)
-    for header in headers:
-        if not any(header.is_relative_to(folder) and _is_built(header) == _is_built(folder) for folder in folders):
-            folders.append(header.parent)
-    # What the build generated shadows what was shipped; then the nearest folder gives a header its name.
-    return sorted(set(folders), key=lambda folder: (not _is_built(folder), -len(folder.parts), folder))
-
-
-def _is_built(path: Path) -> bool:
-    return BUILD_FOLDER in path.parts
 
 
 def _shared_depth(one: Path, other: Path) -> int:

@@ -1,39 +1,33 @@
 """From fetched source to an instrumented library."""
 
 import logging
-import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.library import CompileUnit, LeftOut, LibraryBuild, RuntimeFacts
+from stage_runner.contracts.library import LeftOut, LibraryBuild, RuntimeFacts
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import save, write_atomically
 from stage_runner.toolchain.archives import ARCHIVES, files_read, make_unit, pack_archive
 from stage_runner.toolchain.cache import fingerprint, restore_build, store_build
+from stage_runner.toolchain.description import common_defines, likely_public, needed_dialect, public_include_dirs
 from stage_runner.toolchain.diagnosis import BuildFailure, explain
 from stage_runner.toolchain.fitting import Fitting
 from stage_runner.toolchain.flavours import FLAVOUR_FLAGS, LENIENCE
-from stage_runner.toolchain.includes import Includes, public_include_dirs
+from stage_runner.toolchain.includes import Includes
 from stage_runner.toolchain.llvm import find_llvm
 from stage_runner.toolchain.optional_parts import optional_parts, uninstalled_interfaces
 from stage_runner.toolchain.recording.flags import search_path
 from stage_runner.toolchain.recording.recorder import Recorder, library_folders
 from stage_runner.toolchain.runtime_facts import CANARY_RUNS, probe_sanitizers
-from stage_runner.toolchain.sources import first_tier, is_auxiliary, is_header, is_peripheral, language_of, list_files
+from stage_runner.toolchain.sources import is_auxiliary, is_header, language_of, list_files
 from stage_runner.toolchain.systems.discovery import LOOSE_SOURCES, USERS_COMMAND, Candidate, find_candidates
-from stage_runner.toolchain.systems.loose import header_recipe
+from stage_runner.toolchain.systems.loose import header_recipe, stands_for_header
 from stage_runner.toolchain.systems.recipe import Recipe
-from stage_runner.toolchain.tree import BUILD_FOLDER, TREE, copy_source, keep_generated, remove_tree, removed_headers
+from stage_runner.toolchain.tree import TREE, copy_source, keep_generated, remove_tree, removed_headers
 
 log = logging.getLogger(__name__)
-
-# These say that the library itself is being compiled, which is not true of a program that uses it.
-_BUILDERS_MACRO = re.compile(
-    r"-D(PIC|HAVE_CONFIG_H|PACKAGE\w*|VERSION|\w+_EXPORTS|\w*BUILDING\w*|\w+_IMPLEMENTATION)(=.*)?"
-)
-_LATER_CXX = re.compile(r"-std=(c|gnu)\+\+2\w")
 
 
 def build_library(context: StageContext) -> LibraryBuild:
@@ -101,16 +95,10 @@ def _first_that_builds(context: StageContext, candidates: list[Candidate]) -> tu
 
 
 def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str]) -> tuple[LibraryBuild, int]:
+    """The build, and how many of its units are seen to be instrumented."""
     folder = context.folder
     recorder = Recorder(context)
-    remove_tree(folder.root / ARCHIVES)
-    copy_source(folder.source, recorder.tree)
-    recipe = candidate.recipe(recorder, recorder.tree / candidate.folder)
-    if not recipe.units and recipe.headers and not _has_unbuilt_sources(recipe, recorder):
-        recipe = header_recipe(recorder, recipe.headers)
-    if not recipe.units:
-        raise BuildFailure("it compiled no library code")
-    _add_prefix(recipe, context.request.spec.dependency_prefix)
+    recipe = _recipe(recorder, candidate)
     searched = search_path([flag for unit in recipe.units for flag in unit.flags])
     includes = Includes(recorder.root, searched)
     optional = {} if candidate is LOOSE_SOURCES else optional_parts(recipe, includes)
@@ -120,33 +108,50 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
 
     units = [unit for unit in fitting.units if language_of(unit.source)]
     sources = [Path(unit.source) for unit in units]
-    added = [header for header, unit in optional.items() if Path(unit.source) in sources]
-    added += uninstalled_interfaces(fitting, recipe.headers, includes)
-    installed = list(dict.fromkeys([*recipe.headers, *added])) if recipe.headers else []
-    if only_headers := all(source.parent == TREE / BUILD_FOLDER and is_header(source.stem) for source in sources):
-        installed = [header for header in installed if header in set(includes.closure(sources))]
-    instrumented = sum(fitting.symbols[unit.object].instrumented for unit in units)
-    has_code = any(fitting.symbols[unit.object].has_code for unit in units)
-    if not instrumented and (has_code or not only_headers):
+    symbols = [fitting.symbols[unit.object] for unit in units]
+    read = files_read(folder.root, fitting.units)
+    system, headers = candidate.system, recipe.headers
+    if all(map(stands_for_header, sources)):
+        system = "single-header" if any(each.strong for each in symbols) else "header-only"
+        headers = [header for header in headers if str(header) in read]
+    elif headers:
+        headers = headers + [header for header, unit in optional.items() if Path(unit.source) in sources]
+        headers = list(dict.fromkeys(headers + uninstalled_interfaces(fitting, headers, includes)))
+    instrumented = sum(each.instrumented for each in symbols)
+    if not instrumented and system != "header-only":
         raise BuildFailure("none of its objects holds instrumented code")
-    public = installed or _likely_public(includes, sources)
+
+    public = headers or likely_public(includes, sources)
+    keep_generated(folder, {*read, *map(str, includes.closure(public))})
+    remove_tree(recorder.recording)
+    spare = {unit.source for unit in recipe.spare}
     build = LibraryBuild(
-        build_system=("single-header" if has_code else "header-only") if only_headers else candidate.system,
+        build_system=system,
         tree=str(TREE),
         commands=recorder.commands,
         units=units,
         assembly=[unit for unit in fitting.units if unit not in units],
         include_dirs=[*map(str, public_include_dirs(includes, public)), *(d for d in searched if d.startswith("/"))],
-        installed_headers=[str(header) for header in installed],
-        defines=_common_defines([unit for unit in units if unit.source not in {u.source for u in recipe.spare}]),
-        dialect=sorted({flag for unit in units for flag in unit.flags if _LATER_CXX.fullmatch(flag)})[-1:],
+        installed_headers=[str(header) for header in headers],
+        defines=common_defines([unit for unit in units if unit.source not in spare]),
+        dialect=needed_dialect(units),
         link_flags=fitting.link_flags,
         removed_headers=removed_headers(folder),
         left_out=fitting.left_out,
     )
-    keep_generated(folder, {*files_read(folder.root, fitting.units), *map(str, includes.closure(public))})
-    remove_tree(recorder.recording)
     return build, instrumented
+
+
+def _recipe(recorder: Recorder, candidate: Candidate) -> Recipe:
+    remove_tree(recorder.root / ARCHIVES)
+    copy_source(recorder.context.folder.source, recorder.tree)
+    recipe = candidate.recipe(recorder, recorder.tree / candidate.folder)
+    if not recipe.units and recipe.headers and not _has_unbuilt_sources(recipe, recorder):
+        recipe = header_recipe(recorder, recipe.headers)
+    if not recipe.units:
+        raise BuildFailure("it compiled no library code")
+    _add_prefix(recipe, recorder.context.request.spec.dependency_prefix)
+    return recipe
 
 
 def _has_unbuilt_sources(recipe: Recipe, recorder: Recorder) -> bool:
@@ -164,17 +169,3 @@ def _add_prefix(recipe: Recipe, prefix: str | None) -> None:
         recipe.link_flags[:0] = [
             flag for path in library_folders(prefix) for flag in (f"-L{path}", f"-Wl,-rpath,{path}")
         ]
-
-
-def _likely_public(includes: Includes, sources: list[Path]) -> list[Path]:
-    headers = [path for path in includes.closure(sources) if is_header(path)]
-    stems = {source.stem for source in sources}
-    # A source need not include its own header.
-    headers += [path for path in includes.files if is_header(path) and (path.stem in stems or "include" in path.parts)]
-    headers = first_tier(headers, lambda path: not is_auxiliary(path) and not is_peripheral(path))
-    return headers or [path for path in includes.files if is_header(path) and not is_auxiliary(path)]
-
-
-def _common_defines(units: list[CompileUnit]) -> list[str]:
-    flags = dict.fromkeys(flag for unit in units[:1] for flag in unit.flags if flag.startswith("-D"))
-    return [flag for flag in flags if not _BUILDERS_MACRO.fullmatch(flag) and all(flag in unit.flags for unit in units)]

@@ -24,7 +24,6 @@ class Symbols:
     strong: set[str] = field(default_factory=set)  # a second definition of one of these is an error
     defined: set[str] = field(default_factory=set)
     needed: set[str] = field(default_factory=set)
-    has_code: bool = False
 
     @property
     def instrumented(self) -> bool:
@@ -47,7 +46,6 @@ def read_symbols(root: Path, files: Sequence[str], *options: str) -> dict[str, S
         if kind == "U":
             symbols.needed.add(name)
         elif not name.startswith(_INSTRUMENTATION):
-            symbols.has_code |= kind in "tTW"
             if kind in "TDBRWVCiu":
                 symbols.defined.add(name)
             if kind in "TDBR":

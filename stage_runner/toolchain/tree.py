@@ -40,10 +40,10 @@ def remove_tree(tree: Path) -> None:
 def keep_generated(folder: TaskFolder, used: Iterable[str]) -> None:
     """Put aside the files among `used` that the build wrote, so that the library compiles again without its build."""
     remove_tree(folder.generated)
-    for name in used:
-        if not Path(os.path.normpath(name)).is_relative_to(TREE) or not Path(name).is_relative_to(TREE):
+    for name in map(Path, used):
+        if not name.is_relative_to(TREE):
             continue
-        relative = Path(name).relative_to(TREE)
+        relative = name.relative_to(TREE)
         built = folder.root / name
         if built.is_file() and (built.stat().st_mtime != COPY_TIME or not (folder.source / relative).exists()):
             (folder.generated / relative).parent.mkdir(parents=True, exist_ok=True)

@@ -81,6 +81,10 @@ def header_recipe(recorder: Recorder, headers: Sequence[Path]) -> Recipe:
     return Recipe(units, headers=reached, guessed=True)
 
 
+def stands_for_header(source: Path) -> bool:
+    return source.parent == TREE / BUILD_FOLDER and is_header(source.stem)
+
+
 def _own(paths: list[Path]) -> list[Path]:
     return first_tier(first_tier(paths, lambda path: not is_peripheral(path)), lambda path: not is_auxiliary(path))
 
@@ -109,5 +113,5 @@ def _unit_for(
     relative = header.relative_to(TREE)
     source = TREE / BUILD_FOLDER / f"{'-'.join(relative.parts)}.{'c' if language == 'c' else 'cc'}"
     (recorder.root / source).parent.mkdir(exist_ok=True)
-    (recorder.root / source).write_text((f"#define {switch}\n" if switch else "") + f'#include "../{relative}"\n')
-    return make_unit(str(source), language, flags)
+    (recorder.root / source).write_text((f"#define {switch}\n" if switch else "") + f'#include "{header.name}"\n')
+    return make_unit(str(source), language, [f"-iquote{header.parent}", *flags])
