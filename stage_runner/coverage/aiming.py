@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
-from random import Random
 
 from stage_runner.coverage.call_variants import CallVariants
+from stage_runner.coverage.chance import Chance
 from stage_runner.coverage.gaps import Gaps
 from stage_runner.coverage.trials import Trials
 from stage_runner.coverage.variants import Patch, likely_patches, patches_anywhere
@@ -15,7 +15,6 @@ from stage_runner.coverage.wishes import Wish, Wishes
 from stage_runner.seeds.seeder import accepted_seeds
 from stage_runner.synthesis.program import Program, decode
 
-AIMS_READ_AT_ONCE = 400
 CANDIDATES_AT_ONCE = 1500
 WORDS_OF_A_WISH = 4
 LIKELY_PATCHES = 12
@@ -41,18 +40,18 @@ class Tactic:
 
 
 class Aimer:
-    def __init__(self, trials: Trials, gaps: Gaps, random: Random) -> None:
-        self._trials, self._random = trials, random
-        self._wishes, self._calls = Wishes(gaps), CallVariants(gaps, random)
+    def __init__(self, trials: Trials, gaps: Gaps, calls: CallVariants, chance: Chance) -> None:
+        self._trials, self._chance = trials, chance
+        self._wishes, self._calls = Wishes(gaps), calls
         self._samples = cache(self._find_samples)
         self.tried: dict[int, Wish] = {}
-        self._read: dict[int, Wish] = {}
 
     def pursue(self, aims: list[Aim]) -> None:
         tactics = [
             Tactic("patched", self._patch_likely_places),
             Tactic("re-argued", self._change_arguments),
             Tactic("extended", self._add_a_call),
+            Tactic("quoted", self._quote_tests),
             Tactic("crossed", self._use_samples),
             Tactic("scattered", self._patch_anywhere),
         ]
@@ -68,12 +67,9 @@ class Aimer:
         trials = self._trials
         candidates: dict[str, dict[bytes, int | None]] = defaultdict(dict)
         while tactic.aims and sum(map(len, candidates.values())) < CANDIDATES_AT_ONCE:
-            if (side := tactic.aims[0].side) not in self._read:
-                upcoming = (aim.side for aim in islice(tactic.aims, AIMS_READ_AT_ONCE))
-                self._read |= self._wishes.find(side for side in upcoming if side not in self._read)
             aim = tactic.aims.popleft()
-            if not trials.taken[side]:
-                self.tried[side] = self._read[side]
+            if not trials.taken[aim.side]:
+                self.tried[aim.side] = self._wishes.of(aim.side)
                 candidates[aim.harness].update(tactic.vary(aim))
 
         reached: list[Aim] = []
@@ -92,7 +88,7 @@ class Aimer:
         )
 
     def _patch_anywhere(self, aim: Aim) -> Iterator[Patch]:
-        return self._patch(aim, lambda text, word: patches_anywhere(text, word, self._random))
+        return self._patch(aim, lambda text, word: patches_anywhere(text, word, self._chance))
 
     def _patch(self, aim: Aim, patches: Callable[[bytes, bytes], Iterable[Patch]]) -> Iterator[Patch]:
         payload = decode(aim.data).payload
@@ -104,14 +100,16 @@ class Aimer:
         return _encoded(self._calls.with_other_arguments(program, aim.side, self.tried[aim.side]))
 
     def _add_a_call(self, aim: Aim) -> Iterator[Patch]:
-        return _encoded(
-            self._calls.with_related_call(self._calls.program(aim.harness, aim.data), aim.side, aim.harness)
-        )
+        program = self._calls.program(aim.harness, aim.data)
+        return _encoded(self._calls.with_related_call(program, aim.side, self.tried[aim.side], aim.harness))
+
+    def _quote_tests(self, aim: Aim) -> Iterator[Patch]:
+        return _encoded(self._calls.with_quotations(self._calls.program(aim.harness, aim.data), aim.side))
 
     def _use_samples(self, aim: Aim) -> Iterator[Patch]:
         """Calls that get deep into the library have often met only one document."""
         records, samples = decode(aim.data).records, self._samples(aim.harness)
-        chosen = self._random.sample(samples, min(len(samples), SAMPLES_OF_AN_AIM)) if records else []
+        chosen = self._chance.up_to(SAMPLES_OF_AN_AIM, samples) if records else []
         return _encoded(Program(sample, records) for sample in chosen)
 
     def _find_samples(self, harness: str) -> list[bytes]:

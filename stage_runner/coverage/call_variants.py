@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import islice
-from random import Random
 
-from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.contracts.plan import ExecutionPlan, PlannedCall
+from stage_runner.coverage.chance import Chance
 from stage_runner.coverage.gaps import Gaps
+from stage_runner.coverage.quotations import Quotations
 from stage_runner.coverage.wishes import Wish
 from stage_runner.documents import load_or_empty
 from stage_runner.seeds.corpus import input_names, read_input
@@ -20,16 +21,19 @@ RELATED_CALLS = 4
 # A name that more of the API's functions use than this says nothing about any of them.
 MOST_USERS_OF_A_NAME = 12
 RECORDS_VARIED = 3
+RECORDS_QUOTED = 10
+WANTED_CALLS = 4
 PLACES = 4
 CHOICES = 12
 DONOR_INPUTS = 1500
 
 
 class CallVariants:
-    def __init__(self, gaps: Gaps, random: Random) -> None:
-        self._gaps, self._random = gaps, random
+    def __init__(self, gaps: Gaps, chance: Chance) -> None:
+        self._gaps, self._chance = gaps, chance
         self._folder = gaps.measurement.folder
         self._plans = {plan.name: plan for plan in load_or_empty(self._folder.execution_plan, ExecutionPlan).harnesses}
+        self._quotations = Quotations(gaps.measurement, chance)
         self._fields = cache(lambda call: self._knowledge.step_of(self._calls[call]).fields)
         self._distances = cache(self._find_distances)
         self._related = cache(self._find_related)
@@ -40,8 +44,7 @@ class CallVariants:
         if program.records or harness not in self._plans:
             return program
         defaults = [planned for planned in self._plans[harness].calls if planned.default]
-        calls = self._knowledge.catalog.calls
-        return Program(program.payload, tuple(Record(calls[one.call].id, repeats=one.repeats) for one in defaults))
+        return Program(program.payload, tuple(Record(self._id_of(one), repeats=one.repeats) for one in defaults))
 
     def with_other_arguments(self, program: Program, side: int, wish: Wish) -> Iterator[Program]:
         """For the calls that come closest to the branch, and those that may set what it reads."""
@@ -58,15 +61,43 @@ class CallVariants:
                 for value in self._values(field, record.field(position), wish):
                     yield program.with_record(at, record.with_field(position, value))
 
-    def with_related_call(self, program: Program, side: int, harness: str) -> Iterator[Program]:
+    def with_related_call(self, program: Program, side: int, wish: Wish, harness: str) -> Iterator[Program]:
         """A branch on a flag or a handler is opened by the function that sets it, and that uses the same names."""
-        offered = self._offered[harness] if harness in self._plans else set()
+        offered = self._offered.get(harness, set())
         count = len(program.records)
         for call in islice((call for call in self._related(side // 2) if call in offered), RELATED_CALLS):
-            donors = self._donors[call]
-            for record in [Record(call), *self._random.sample(donors, min(len(donors), 2))]:
-                for at in self._random.sample(range(1, count + 1), min(count, PLACES)):
+            wished = [
+                Record(call).with_field(position, number(value))
+                for position, field in enumerate(self._fields(call))
+                for value in wish.numbers[:1]
+                if field.letter == "n"
+            ]
+            for record in [Record(call), *wished[:2], *self._chance.up_to(2, self._donors[call])]:
+                for at in self._chance.up_to(PLACES, range(1, count + 1)):
                     yield program.with_record(at - 1, program.records[at - 1], record)
+
+    def with_wanted_calls(self, programs: list[Program], harness: str, wanted: dict[str, float]) -> Iterator[Program]:
+        calls = sorted(self._offered.get(harness, set()) & self._calls.keys())
+        weights = [wanted.get(self._calls[call].function.name, 0) for call in calls]
+        for program in programs if any(weights) else []:
+            for call in self._chance.choices(calls, weights, k=WANTED_CALLS):
+                record = self._chance.choice([Record(call), *self._donors[call]])
+                yield Program(program.payload, (*program.records, record))
+
+    def with_quotations(self, program: Program, side: int) -> Iterator[Program]:
+        names = frozenset(self._gaps.names_in_condition(side // 2))
+        slots = [
+            (at, position, field.role, texts)
+            for at, record in list(enumerate(program.records))[-RECORDS_QUOTED:]
+            if record.call in self._calls
+            for position, field in enumerate(self._fields(record.call))
+            if field.role in ("data", "word")
+            and (texts := self._quotations.choose(self._calls[record.call].function, names))
+        ]
+        for at, position, role, texts in self._chance.up_to(RECORDS_VARIED, slots):
+            for text in texts:
+                value = LITERAL + text if role == "data" else text
+                yield program.with_record(at, program.records[at].with_field(position, value))
 
     def _values(self, field: Field, current: bytes, wish: Wish) -> list[bytes]:
         if field.role == "object":
@@ -93,6 +124,9 @@ class CallVariants:
     def _find_distances(self, call: int) -> dict[int, int]:
         return dict(self._gaps.calls_from(self._function_of(call), lambda _: True))
 
+    def _id_of(self, planned: PlannedCall) -> int:
+        return self._knowledge.catalog.calls[planned.call].id
+
     def _function_of(self, call: int) -> list[int]:
         function = self._gaps.by_symbol(self._calls[call].function.symbol)
         return [] if function is None else [function]
@@ -116,19 +150,18 @@ class CallVariants:
         for harness in self._plans:
             corpus = self._folder.corpus(harness)
             names = input_names(corpus)
-            for name in self._random.sample(names, min(len(names), DONOR_INPUTS // len(self._plans) + 1)):
+            for name in self._chance.up_to(DONOR_INPUTS // len(self._plans) + 1, names):
                 for record in decode(read_input(corpus, name) or b"").records:
                     donors[record.call][record] = None
         return defaultdict(list, {call: list(records) for call, records in donors.items()})
 
     @cached_property
     def _offered(self) -> dict[str, set[int]]:
-        calls = self._knowledge.catalog.calls
-        return {name: {calls[one.call].id for one in plan.calls} for name, plan in self._plans.items()}
+        return {name: {self._id_of(one) for one in plan.calls} for name, plan in self._plans.items()}
 
     @cached_property
     def _calls(self) -> dict[int, Call]:
-        planned = {call for calls in self._offered.values() for call in calls} if self._plans else set()
+        planned = {call for calls in self._offered.values() for call in calls}
         return {call.id: call for call in self._knowledge.usable if call.id in planned} if planned else {}
 
     @cached_property

@@ -13,6 +13,7 @@ from stage_runner.toolchain.llvm import find_llvm
 Constant = int | bytes
 
 _MARK = b"harrow_condition_"
+_QUOTED = re.compile(STRING + b"|" + CHARACTER)
 _ENUM = re.compile(rb"\benum\b[\w\s:]*\{([^{}]*)\}")
 _NAMED_CONSTANT = re.compile(rb"\bconst(?:expr)?\b[\w\s*]*?\b(\w+)\s*(?:\[[^\]]*\]\s*)?=([^;]{1,400});")
 _COMPARISON = re.compile(rb"[=!]=|(?<![<>-])[<>]=?(?![<>])|&&|\|\||[,?:;{}]|\bcase\b|\bif\b|\breturn\b")
@@ -20,22 +21,24 @@ _ATOM = re.compile(rb"(?<![\w.>])(?:0[xX][0-9a-fA-F]+|\w+)")
 _INDEX = re.compile(rb"\[[^\[\]]*\]")
 
 
-def constants_in(root: Path, unit: CompileUnit, conditions: Mapping[int, bytes]) -> dict[int, list[Constant]]:
+class UnitConstants:
     """The preprocessor reads the unit once, and then each condition as if it stood at the unit's end."""
-    code = b"".join(
-        b"%s%d %s\n" % (_MARK, key, b" ".join(condition.replace(b"\\\n", b" ").split()))
-        for key, condition in conditions.items()
-        # An open bracket or comment would swallow the conditions that follow.
-        if _is_whole(condition)
-    )
-    command = [str(find_llvm().compiler(unit.language)), *unit.flags, "-w", "-E", "-P", "-include", unit.source]
-    expanded = subprocess.run([*command, "-x", unit.language, "-"], input=code, cwd=root, capture_output=True).stdout
-    declarations, *parts = re.split(_MARK + rb"(\d+)", expanded)
-    names = _Names(declarations)
-    return {
-        int(key): list(dict.fromkeys(names.constants_in(text)))
-        for key, text in zip(parts[::2], parts[1::2], strict=True)
-    }
+
+    def __init__(self, root: Path, unit: CompileUnit, conditions: Mapping[int, bytes]) -> None:
+        code = b"".join(
+            b"%s%d %s\n" % (_MARK, key, b" ".join(condition.replace(b"\\\n", b" ").split()))
+            for key, condition in conditions.items()
+            # An open bracket or comment would swallow the conditions that follow.
+            if _is_whole(condition)
+        )
+        command = [str(find_llvm().compiler(unit.language)), *unit.flags, "-w", "-E", "-P", "-include", unit.source]
+        expanded = subprocess.run([*command, "-x", unit.language, "-"], input=code, cwd=root, capture_output=True)
+        declarations, *parts = re.split(_MARK + rb"(\d+)", expanded.stdout)
+        self._names = _Names(declarations)
+        self._expanded = dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
+
+    def of(self, key: int) -> list[Constant]:
+        return list(dict.fromkeys(self._names.constants_in(self._expanded.get(key, b""))))
 
 
 class _Names:
@@ -58,7 +61,7 @@ class _Names:
 
     def constants_in(self, condition: bytes) -> Iterator[Constant]:
         yield from (literal.data for literal in literals_in(condition) if literal.data)
-        rest = _INDEX.sub(b"", re.sub(STRING, b" ", _without_characters(condition)))
+        rest = _INDEX.sub(b"", _QUOTED.sub(b" ", _without_characters(condition)))
         for operand in _COMPARISON.split(rest):
             if (value := self._integer(_balanced(operand))) is not None:
                 yield value
@@ -78,11 +81,11 @@ def _without_characters(code: bytes) -> bytes:
         is_string = literal[0].startswith(b'"')
         return literal[0] if is_string else b"%d" % int.from_bytes(unescape(literal[0][1:-1]), "big")
 
-    return re.sub(STRING + b"|" + CHARACTER, number, code)
+    return _QUOTED.sub(number, code)
 
 
 def _is_whole(condition: bytes) -> bool:
-    code = re.sub(STRING + b"|" + CHARACTER, b"", condition)
+    code = _QUOTED.sub(b"", condition)
     return code.count(b"(") == code.count(b")") and code.count(b"/*") == code.count(b"*/")
 
 

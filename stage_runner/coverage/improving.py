@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
-from random import Random
 
 from stage_runner.contracts.coverage import CoverageHistory, Frontier, TrialWord
 from stage_runner.coverage.aiming import Aim, Aimer
+from stage_runner.coverage.call_variants import CallVariants
+from stage_runner.coverage.chance import Chance
 from stage_runner.coverage.gaps import Gaps
 from stage_runner.coverage.measurement import Subject
 from stage_runner.coverage.replaying import Status
@@ -21,8 +22,9 @@ REENCODED_INPUTS = 200
 REENCODING_HARNESSES = 3
 WRITING_INPUTS = 600
 MOST_OUTPUTS = 200
+EXTENDED_INPUTS = 400
 MOST_TRIAL_WORDS = 40
-# Of the CPU that is left, for one harness's turn at written or re-encoded seeds.
+# Of the CPU that is left, for one harness's turn at seeds that have no single aim.
 SHARE = 0.1
 
 
@@ -31,7 +33,8 @@ class Improver:
         self._trials, self._frontier, self._history = trials, frontier, history
         self._folder, self._subjects = trials.measurement.folder, trials.measurement.subjects
         self._gaps = Gaps(trials.measurement)
-        self._random = Random(len(history.improvements))
+        self._chance = Chance(len(history.improvements))
+        self._calls = CallVariants(self._gaps, self._chance)
 
     def add_written_seeds(self) -> None:
         """What the library writes is what it reads best."""
@@ -44,7 +47,7 @@ class Improver:
         harnesses = sorted((one.harness for one in self._subjects.values()), key=lambda one: one.shape == "pipeline")
         for reader in {harness.format: harness for harness in harnesses}.values():
             fitting = [output for output in outputs if len(output) <= reader.max_len]
-            chosen = self._random.sample(fitting, min(len(fitting), MOST_OUTPUTS))
+            chosen = self._chance.up_to(MOST_OUTPUTS, fitting)
             self._trials.keep_useful("written", reader.name, sorted(chosen, key=len), SHARE)
 
     def add_reencoded_seeds(self) -> None:
@@ -59,12 +62,20 @@ class Improver:
             variants: list[bytes] = []
             for data in self._sample(self._subjects[name], REENCODED_INPUTS // len(names)):
                 payload = decode(data).payload
-                variants += [text + data[len(payload) :] for text in reencoded(payload, self._random)]
+                variants += [text + data[len(payload) :] for text in reencoded(payload, self._chance)]
             self._trials.keep_useful("re-encoded", name, sorted(variants, key=len), SHARE)
+
+    def add_wanted_calls(self) -> None:
+        """The fuzzer draws calls evenly. Here they are drawn by the uncovered code that they lead to."""
+        for name, subject in self._subjects.items():
+            if subject.harness.shape == "sequence":
+                programs = [decode(data) for data in self._sample(subject, EXTENDED_INPUTS)]
+                longer = self._calls.with_wanted_calls(programs, name, self._frontier.wanted_calls)
+                self._trials.keep_useful("weighted", name, (program.encode() for program in longer), SHARE)
 
     def aim_at_blocked_branches(self) -> int:
         """Says how many words went on trial, for the branches that no patch opened."""
-        aimer = Aimer(self._trials, self._gaps, self._random)
+        aimer = Aimer(self._trials, self._gaps, self._calls, self._chance)
         aimer.pursue(list(self._aims()))
         blocked = {side: wish for side, wish in aimer.tried.items() if not self._trials.taken[side]}
         self._history.tried_branches |= {side: self._history.tried_branches.get(side, 0) + 1 for side in blocked}
@@ -107,5 +118,5 @@ class Improver:
     def _sample(self, subject: Subject, count: int) -> list[bytes]:
         corpus = self._folder.corpus(subject.harness.name)
         names = [name for name in input_names(corpus) if subject.store.statuses.get(name) == Status.FINISHED]
-        inputs = (read_input(corpus, name) for name in self._random.sample(names, min(len(names), count)))
+        inputs = (read_input(corpus, name) for name in self._chance.up_to(count, names))
         return [data for data in inputs if data and len(data) <= subject.harness.max_len]

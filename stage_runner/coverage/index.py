@@ -201,7 +201,8 @@ def _source_names(symbols: list[str]) -> list[str]:
     if not any(name.startswith("_Z") for name in names):
         return names
     command = [str(find_llvm().tool("llvm-cxxfilt")), "--no-params"]
-    return subprocess.check_output(command, input="\n".join(names) + "\n", encoding="utf-8").splitlines()
+    plain = subprocess.check_output(command, input="\n".join(names) + "\n", encoding="utf-8")
+    return plain.replace("(anonymous namespace)::", "").splitlines()
 
 
 def _text(lines: list[str]) -> Table:

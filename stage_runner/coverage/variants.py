@@ -3,8 +3,9 @@
 import codecs
 import re
 from collections.abc import Iterator
-from random import Random
 from typing import NamedTuple
+
+from stage_runner.coverage.chance import Chance
 
 ENCODING_HINT = re.compile(
     rb"(?i)utf.?(16|32)|ucs.?[24]|\bbom\b|byte.?order|0xfe\b|0xfeff|0xfffe|latin|8859|big.?endian"
@@ -43,16 +44,16 @@ def likely_patches(payload: bytes, word: bytes, alternatives: list[bytes], curso
                 yield _put(payload, word, at, len(other))
 
 
-def patches_anywhere(payload: bytes, word: bytes, random: Random) -> Iterator[Patch]:
-    for at in random.sample(range(len(payload)), min(len(payload), MOST_PLACES)):
-        yield _put(payload, word, at, random.choice([0, len(word), len(word)]))
+def patches_anywhere(payload: bytes, word: bytes, chance: Chance) -> Iterator[Patch]:
+    for at in chance.up_to(MOST_PLACES, range(len(payload))):
+        yield _put(payload, word, at, chance.choice([0, len(word), len(word)]))
 
 
 def _put(payload: bytes, word: bytes, at: int, replaced: int) -> Patch:
     return Patch(payload[:at] + word + payload[at + replaced :], at + len(word))
 
 
-def reencoded(payload: bytes, random: Random) -> Iterator[bytes]:
+def reencoded(payload: bytes, chance: Chance) -> Iterator[bytes]:
     """Text in each Unicode encoding, with and without a byte-order mark and wide characters."""
     try:
         text = payload.decode()
@@ -60,8 +61,8 @@ def reencoded(payload: bytes, random: Random) -> Iterator[bytes]:
         return
     if not (letters := [letter.end() for letter in re.finditer("[A-Za-z]", text)]):
         return
-    at = random.choice(letters)
-    widened = text[:at] + "".join(random.sample(_WIDE_CHARACTERS, random.randint(1, 3))) + text[at:]
+    at = chance.choice(letters)
+    widened = text[:at] + "".join(chance.sample(_WIDE_CHARACTERS, chance.randint(1, 3))) + text[at:]
     for mark, encoding in _ENCODINGS:
-        yield random.choice([mark, mark, b""]) + text.encode(encoding)
-        yield random.choice([mark, mark, b""]) + widened.encode(encoding)
+        yield chance.choice([mark, mark, b""]) + text.encode(encoding)
+        yield chance.choice([mark, mark, b""]) + widened.encode(encoding)

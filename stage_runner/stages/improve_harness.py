@@ -20,6 +20,7 @@ def run(context: StageContext, params: ImproveParams) -> ImproveOutput:
     improver = Improver(trials, frontier, history)
     improver.add_written_seeds()
     improver.add_reencoded_seeds()
+    improver.add_wanted_calls()
     words = improver.aim_at_blocked_branches()
 
     after = trials.index.branches_covered(trials.taken)

@@ -7,7 +7,7 @@ from stage_runner.contracts.api import Api, CType, Function
 from stage_runner.contracts.coverage import CoverageHistory, Frontier, Improvement, Ratio, RoundReview
 from stage_runner.contracts.library import CompileUnit
 from stage_runner.contracts.plan import Target, Targets
-from stage_runner.coverage.constants import constants_in
+from stage_runner.coverage.constants import UnitConstants
 from stage_runner.coverage.deciding import decide
 from stage_runner.documents import load, save
 from stage_runner.seeds.corpus import input_name
@@ -72,6 +72,50 @@ def test_improving_opens_each_kind_of_gate_and_keeps_only_what_adds_coverage(stu
     assert b"spin" not in read_dictionary(stuck_task.folder.dictionary("parse"))
 
 
+SHELF = {
+    "shelf.h": """#include <stddef.h>
+typedef struct shelf shelf;
+shelf *shelf_parse(const char *data, size_t size);
+void shelf_set_lock(shelf *self, int code);
+int shelf_find(const shelf *self, const char *key);
+void shelf_free(shelf *self);
+""",
+    "shelf.c": """#include "shelf.h"
+#include <stdlib.h>
+#define MASTER_CODE 48611
+struct shelf { int lock_code; size_t books; };
+shelf *shelf_parse(const char *data, size_t size) {
+    shelf *self = calloc(1, sizeof *self);
+    while (size--) if (data[size] == ';') self->books++;
+    return self;
+}
+void shelf_set_lock(shelf *self, int code) { self->lock_code = code; }
+static int unlocked(void) { return 1; }
+static int ninth_letter(void) { return 2; }
+int shelf_find(const shelf *self, const char *key) {
+    unsigned sum = 0;
+    if (self->lock_code == MASTER_CODE) return unlocked();
+    while (*key) sum += *key++ == 'i' ? 1 : 0;
+    return sum == 9 ? ninth_letter() : 0;
+}
+void shelf_free(shelf *self) { free(self); }
+""",
+    "tests/check.c": '#define FINDS(key) shelf_find(0, key)\nvoid check(void) { FINDS("iiiiiiiii"); }',
+}
+
+
+def test_improving_a_call_sequence_sets_the_state_and_quotes_the_text_that_a_branch_needs(built_task):
+    task = built_task(SHELF, "plan", "probe", "plan", "synthesize", "build")
+
+    def unentered():
+        task.run("per-input-replay")
+        return {one.name for one in load(task.folder.frontier, Frontier).functions if not one.entered}
+
+    assert "unlocked" in unentered()
+    task.run("improve-harness", cpu_seconds=30)
+    assert not unentered()
+
+
 def test_constants_are_resolved_through_macros_enums_and_named_strings(tmp_path):
     (tmp_path / "unit.c").write_text(
         "#define LT 0x3C\n#define PAIR(a, b) ((unsigned)(a) << 8 | (b))\n"
@@ -88,9 +132,9 @@ def test_constants_are_resolved_through_macros_enums_and_named_strings(tmp_path)
     ]
     unit = CompileUnit(source="unit.c", language="c", flags=[], object="")
 
-    found = constants_in(tmp_path, unit, dict(enumerate(conditions)))
+    found = UnitConstants(tmp_path, unit, dict(enumerate(conditions)))
 
-    assert found == {0: [108], 1: [0x3C], 2: [0x6102], 4: [b"a,\n", b"<x"], 5: [44]}
+    assert [found.of(key) for key in range(6)] == [[108], [0x3C], [0x6102], [], [b"a,\n", b"<x"], [44]]
 
 
 def decisions_for(coverage_by_round, improvement_gains=0):
