@@ -191,3 +191,27 @@ def test_repro_tells_fixed_from_still_crashing_from_another_crash(built_task, ne
         shutil.copytree(task.folder.crashes, later.folder.earlier / "crashes")
         later.run("analysis")
         assert later.run("repro", finding=crash).outcome == outcome
+        if outcome != "crashes_differently":  # a fuzz task replays what it does not find again
+            summary = later.run("report", measure_coverage=False)
+            listed = (summary.fixed, [finding.id for finding in summary.findings])
+            assert listed == (([crash], []) if outcome == "fixed" else ([], [crash]))
+
+
+ONE_BUG_AT_TWO_LINES = {
+    "pair.h": "#include <stddef.h>\nint pair(const char *text, size_t size);\n",
+    "pair.c": """#include "pair.h"
+int pair(const char *text, size_t size) {
+  if (size == 0) return 0;
+  int first = text[1] * 3;
+  int second = text[2] / 5;
+  return first + second;
+}
+""",
+}
+
+
+def test_one_missing_check_that_faults_on_two_lines_is_one_finding(built_task, own_harness, judge):
+    task = built_task(ONE_BUG_AT_TWO_LINES)
+    pair = own_harness(task, "pair", harness("pair.h", "pair((const char *)data, size);"))
+    assert pair.crash(b"a").id != pair.crash(b"ab").id
+    assert [finding.verdict for finding in judge(task).values()] == ["real_bug"]

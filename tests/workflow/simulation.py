@@ -44,6 +44,7 @@ USUAL = {
     "re-build": lambda params: {"crashes": params["crashes"]},
     "re-run": lambda params: {"crashes": params["crashes"]},
     "crash-analysis": lambda params: {"findings": [finding(crash) for crash in params["crashes"]]},
+    "repro": lambda params: {**params, "outcome": "fixed", "detail": ""},
     "report": lambda params: params["so_far"],
 }
 
@@ -123,7 +124,9 @@ def simulate_in_langgraph(script=None, **spec):
     simulation, saver = Simulation(script or by_stage()), InMemorySaver()
     message = {"spec": TaskSpec(code_url="library", **spec).model_dump(mode="json")}
     while True:
-        values = graph_for("fuzz").compile(saver).invoke(message, {"configurable": {"thread_id": "task"}})
+        values = (
+            graph_for(spec.get("kind", "fuzz")).compile(saver).invoke(message, {"configurable": {"thread_id": "task"}})
+        )
         if "__interrupt__" not in values:
             simulation.result, simulation.error = values["result"], values["error"]
             return simulation
