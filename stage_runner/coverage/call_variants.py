@@ -16,6 +16,7 @@ from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import Field
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.program import LITERAL, NULL_OBJECT, Program, Record, decode, number
+from stage_runner.synthesis.words import words_of
 
 RELATED_CALLS = 4
 # A name that more of the API's functions use than this says nothing about any of them.
@@ -47,19 +48,21 @@ class CallVariants:
         return Program(program.payload, tuple(Record(self._id_of(one), repeats=one.repeats) for one in defaults))
 
     def with_other_arguments(self, program: Program, side: int, wish: Wish) -> Iterator[Program]:
-        """For the calls that come closest to the branch, and those that may set what it reads."""
+        """Of the calls that come closest to the branch or may set what it reads, and any that is named like it."""
         function, related = self._gaps.function_of(side // 2), self._related(side // 2)
+        records = {at: record for at, record in enumerate(program.records) if record.call in self._calls}
         distances = {
             at: 0 if record.call in related else self._distances(record.call).get(function)
-            for at, record in enumerate(program.records)
-            if record.call in self._calls
+            for at, record in records.items()
         }
         ranked = sorted((distance, -at) for at, distance in distances.items() if distance is not None)
-        for at in (-negated for _, negated in ranked[:RECORDS_VARIED]):
-            record = program.records[at]
+        closest = {-negated for _, negated in ranked[:RECORDS_VARIED]}
+        stems = _stems(*self._gaps.names_in_condition(side // 2))
+        for at, record in records.items():
             for position, field in enumerate(self._fields(record.call)):
-                for value in self._values(field, record.field(position), wish):
-                    yield program.with_record(at, record.with_field(position, value))
+                if at in closest or (field.role != "object" and stems & _stems(field.name)):
+                    for value in self._values(field, record.field(position), wish):
+                        yield program.with_record(at, record.with_field(position, value))
 
     def with_related_call(self, program: Program, side: int, wish: Wish, harness: str) -> Iterator[Program]:
         """A branch on a flag or a handler is opened by the function that sets it, and that uses the same names."""
@@ -109,8 +112,10 @@ class CallVariants:
         if field.letter == "c":
             return [bytes([choice]) for choice in range(CHOICES if field.role == "enum" else 2)]
         old = int.from_bytes(current[:8], "little") if current else field.default
-        values = [*wish.numbers[:3], *(old ^ wanted for wanted in wish.numbers[:3] if field.role == "flags")]
-        return [number(value) for value in dict.fromkeys([*values, 0, -1, *(field.bounds or ())]) if value != old]
+        wanted = wish.numbers[:3]
+        # A wanted number may as well be a mask.
+        values = [*wanted, *(old ^ mask for mask in wanted), 0, 1, -1, *(field.bounds or ())]
+        return [number(value) for value in dict.fromkeys(values) if value != old]
 
     def _find_related(self, branch: int) -> list[int]:
         """Calls, by how rare the names are that they share with the condition."""
@@ -167,3 +172,9 @@ class CallVariants:
     @cached_property
     def _knowledge(self) -> Knowledge:
         return Knowledge.of(self._folder)
+
+
+@cache
+def _stems(*names: str) -> frozenset[str]:
+    """So that `sorted` meets `sorting_order`."""
+    return frozenset(word[:4] for name in names for word in words_of(name) if len(word) > 3)
