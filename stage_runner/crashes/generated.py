@@ -1,12 +1,13 @@
 """Evidence about a generated harness, from experiments on its calls and the addresses that they were given."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stage_runner.contracts.crashes import Evidence, Trace
 from stage_runner.contracts.ownership import RESULT, Constraint
 from stage_runner.crashes.case import Case
 from stage_runner.crashes.evidence import DESTRUCTOR, entry_of
+from stage_runner.crashes.intake import revision_of
 from stage_runner.crashes.replay import Replay, Replayer
 from stage_runner.crashes.signature import plain_name
 from stage_runner.synthesis.calls import Call
@@ -17,9 +18,10 @@ from stage_runner.synthesis.traces import CallTrace, Slot, TracedCall, Value, pa
 TRACING_SECONDS = 0.1
 # A call that pipelines rest on is given up only when its misuse is what the fuzzer mostly meets.
 COMMON_HITS = 100
+MAX_MAKERS = 3
 ARGUMENT_RULES = ("not_null", "exclude", "small", "default")
 OPAQUE_ROLES = ("unsized", "callback", "struct", "storage_out", "object_address")
-STATES_A_PROTOCOL = re.compile(r"(?i)\b(before|after|once|only|undefined|no longer|invalidat\w+|first call)\b")
+STATES_A_PROTOCOL = re.compile(r"(?i)\b(must|before|after|once|only|undefined|no longer|invalidat\w+|first call)\b")
 SETS_UP = re.compile(r"(?i)init|open|start|begin|reset|attach")
 
 
@@ -51,7 +53,7 @@ def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
     calls, trace = explained.trace, runs[explained.data].trace or replayer.expected
     findings = CallFindings(explained.data, _spell_out(knowledge, calls), constraint=explained.constraint)
     reason = " ".join(explained.evidence)
-    side = "harness" if explained.constraint else "library" if explained.is_bare_pipeline or calls.calls else "neither"
+    side = "harness" if explained.constraint else "library" if explained.is_proper_use else "neither"
     if misuse := _lifetime_misuse(knowledge, calls, trace):
         side, reason = "harness", f"{misuse} {explained.evidence[0]}"
     elif (
@@ -64,6 +66,15 @@ def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
         reason += "documentation asks for no order; the memory concerned is that object's own."
     findings.evidence.append(Evidence.model_validate({"points_to": side, "source": "experiment", "text": reason}))
     return findings
+
+
+def is_already_cured(case: Case, replayer: Replayer) -> bool:
+    """The sample comes from a harness that has been fixed since. Learning from it again would only widen the rule."""
+    current = case.bench.folder.binary(case.harness.name)
+    if case.harness.status != "ready" or revision_of(current) == case.sample.revision:
+        return False
+    replay = replace(replayer, binary=current).run(case.data)
+    return replay.ran and replay.trace is None
 
 
 def last_resort(case: Case, trace: Trace, reason: str, *, even_if_essential: bool = False) -> list[Constraint]:
@@ -122,6 +133,9 @@ def _breaks_itself(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> bool
         if not all(source and not _objects(source) and _owns_result(knowledge, source) for source in sources):
             return False
         receivers |= {slot.index for slot in objects[:1]}
+        # Where many functions make one type, its objects come in kinds, and a call may be meant for another kind.
+        if not trace.freed and call.needs and len(knowledge.catalog.makers_of(call.needs[0])) > MAX_MAKERS:
+            return False
     return len(receivers) == 1
 
 

@@ -58,7 +58,7 @@ def _file_sample(
     folder: TaskFolder, harness: str, binary: Path, data: bytes, report: str, trace: Trace, signature: Signature
 ) -> Sighting:
     crash = crash_folder(folder, signature)
-    revision = _revision_of(binary)
+    revision = revision_of(binary)
     entry = "".join(frame.function for frame in library_frames(trace.stack)[-1:] if trace.family != "recursion")
     name = f"{harness}.{revision}.{_digest(entry.encode())}"
     known = [path.parent.name for path in crash.root.glob(f"samples/{harness}.{revision}.*/sample.json")]
@@ -89,7 +89,7 @@ def _file_sample(
     return Sighting(crash.id, not crash.is_settled(), trace.crash_type)
 
 
-def _revision_of(binary: Path) -> str:
+def revision_of(binary: Path) -> str:
     """Changes when the harness is regenerated and built again."""
     return _revision(binary, binary.stat().st_mtime_ns) if binary.exists() else "none"
 

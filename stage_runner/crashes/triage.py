@@ -8,7 +8,7 @@ from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench, Case
 from stage_runner.crashes.evidence import documented_limit, label_of, stack_evidence
 from stage_runner.crashes.findings import record_finding
-from stage_runner.crashes.generated import examine_calls, last_resort
+from stage_runner.crashes.generated import examine_calls, is_already_cured, last_resort
 from stage_runner.crashes.own_harness import own_harness_evidence
 from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
 from stage_runner.crashes.store import CrashFolder
@@ -95,7 +95,9 @@ def _judge(case: Case) -> Judgement:
         else:
             judgement.evidence += own_harness_evidence(trace, data, replayer, bench)
         judgement.label = label_of(judgement.evidence)
-        if judgement.label == "harness_bug" and case.is_generated and not judgement.lessons:
+        if judgement.label != "harness_bug" or not case.is_generated or is_already_cured(case, replayer):
+            judgement.lessons = []
+        elif not judgement.lessons:
             judgement.lessons = last_resort(case, trace, judgement.reason, even_if_essential=warning is not None)
     else:
         judgement.evidence = _without_replay(case, replay)

@@ -33,7 +33,7 @@ class Need:
 class Verdict:
     reason: str
     constraint: Constraint | None = None
-    is_bare_pipeline: bool = False
+    is_proper_use: bool = False  # the calls are as the library means them to be made
 
 
 def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: list[Need]) -> Verdict:
@@ -49,7 +49,9 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
     if bare:
         return Verdict("These calls are the plain way to use the library, with valid arguments.", None, True)
     if _depends_on_its_data(knowledge, calls, trace, needs):
-        return Verdict("Every argument is valid, and only the data given to the last call decides whether it crashes.")
+        return Verdict(
+            "Every argument is valid, and only the data given to the last call decides whether it crashes.", None, True
+        )
     return _blame_the_calls(knowledge, plan, calls)
 
 

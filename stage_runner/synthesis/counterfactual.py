@@ -19,7 +19,7 @@ class Explanation:
     trace: CallTrace
     constraint: Constraint | None  # the rule that the caller broke; None where no experiment found one
     evidence: list[str] = field(default_factory=list)
-    is_bare_pipeline: bool = False  # the calls are the plain way to use the library
+    is_proper_use: bool = False
 
 
 def explain(
@@ -44,7 +44,7 @@ def explain(
     verdict = blame(knowledge, plan, trace, needs)
     names = ", ".join(dict.fromkeys(knowledge.catalog.by_id[call.id].function.name for call in trace.calls))
     evidence = [f"The shortest list of calls that still crashes is: {names}.", verdict.reason]
-    return Explanation(minimal, trace, verdict.constraint, evidence, verdict.is_bare_pipeline)
+    return Explanation(minimal, trace, verdict.constraint, evidence, verdict.is_proper_use)
 
 
 class _Lab:
