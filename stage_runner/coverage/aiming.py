@@ -96,15 +96,15 @@ class Aimer:
             yield from (Patch(data + aim.data[len(payload) :], cursor) for data, cursor in patches(payload, word))
 
     def _change_arguments(self, aim: Aim) -> Iterator[Patch]:
-        program = self._calls.program(aim.harness, aim.data)
+        program = self._calls.map.program(aim.harness, aim.data)
         return _encoded(self._calls.with_other_arguments(program, aim.side, self.tried[aim.side]))
 
     def _add_a_call(self, aim: Aim) -> Iterator[Patch]:
-        program = self._calls.program(aim.harness, aim.data)
-        return _encoded(self._calls.with_related_call(program, aim.side, self.tried[aim.side], aim.harness))
+        program = self._calls.map.program(aim.harness, aim.data)
+        return _encoded(self._calls.with_setter(program, aim.side, self.tried[aim.side], aim.harness))
 
     def _quote_tests(self, aim: Aim) -> Iterator[Patch]:
-        return _encoded(self._calls.with_quotations(self._calls.program(aim.harness, aim.data), aim.side))
+        return _encoded(self._calls.with_quotations(self._calls.map.program(aim.harness, aim.data), aim.side))
 
     def _use_samples(self, aim: Aim) -> Iterator[Patch]:
         """Calls that get deep into the library have often met only one document."""

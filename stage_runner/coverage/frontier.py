@@ -17,8 +17,7 @@ from stage_runner.contracts.coverage import (
 )
 from stage_runner.contracts.plan import Targets
 from stage_runner.coverage.gaps import Gaps
-from stage_runner.coverage.index import Numbers
-from stage_runner.coverage.measurement import Measurement, Subject
+from stage_runner.coverage.measurement import Measurement
 from stage_runner.documents import load_or_empty, save
 from stage_runner.seeds.corpus import input_names
 
@@ -51,26 +50,12 @@ def write_frontier(measurement: Measurement) -> Frontier:
     return frontier
 
 
-def _nearest_inputs(measurement: Measurement, sides: list[int]) -> list[list[NearInput]]:
-    """For each side, the smallest inputs still in a corpus that took the branch's other side.
-
-    Call sequences are listed apart: they are longer than a bare document, but can be taken further.
-    """
-    subjects = measurement.subjects.values()
-    sequences = [subject for subject in subjects if subject.harness.shape == "sequence"]
-    others = [subject for subject in subjects if subject.harness.shape != "sequence"]
-    taken = np.array(sides, np.int64) ^ 1
-    return [
-        [NearInput(harness=harness, name=name, size=size) for size, harness, name in sorted(first + second)]
-        for first, second in zip(*(_smallest(measurement, kind, taken) for kind in (others, sequences)), strict=True)
-    ]
-
-
-def _smallest(measurement: Measurement, subjects: list[Subject], sides: Numbers) -> list[list[tuple[int, str, str]]]:
+def _nearest_inputs(measurement: Measurement, blocked: list[int]) -> list[list[NearInput]]:
+    """For each side, the smallest inputs still in a corpus that took the branch's other side."""
+    sides = np.array(blocked, np.int64) ^ 1
     smallest: list[list[tuple[int, str, str]]] = [[] for _ in sides]
     to_beat = np.full(len(sides), np.inf)
-    for subject in subjects:
-        harness = subject.harness.name
+    for harness, subject in measurement.subjects.items():
         present = set(input_names(measurement.folder.corpus(harness)))
         for batch in subject.store.batches():
             names, sizes = batch.names.tolist(), batch.sizes.tolist()
@@ -82,7 +67,7 @@ def _smallest(measurement: Measurement, subjects: list[Subject], sides: Numbers)
                 smallest[column] = found[:NEAREST_INPUTS]
                 if len(found) >= NEAREST_INPUTS:
                     to_beat[column] = smallest[column][-1][0]
-    return smallest
+    return [[NearInput(harness=harness, name=name, size=size) for size, harness, name in near] for near in smallest]
 
 
 def _blocked_branch(gaps: Gaps, side: int, behind: int, nearest: list[NearInput]) -> BlockedBranch:

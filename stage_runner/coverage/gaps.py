@@ -17,6 +17,7 @@ from stage_runner.coverage.measurement import Measurement
 
 MOST_FUNCTIONS_FOLLOWED = 300
 _IDENTIFIER = re.compile(rb"/\*.*?\*/|//[^\n]*|([A-Za-z_]\w*)", re.DOTALL)
+_ASSIGNMENT = re.compile(rb"\b\w++\s*+(?:\+\+|[|+]?=(?!=)[^;]{0,120})")
 
 
 class Gaps:
@@ -83,9 +84,9 @@ class Gaps:
     def names_in_condition(self, branch: int) -> set[str]:
         return _names_in(self.condition(branch) + b" " + self.macro_use(branch))
 
-    def names_in_function(self, function: int) -> set[str]:
-        entry = self.index.functions[function]
-        return _names_in(self.text(int(entry["file"]), entry["span"].tolist()))
+    def names_assigned(self, function: int) -> set[str]:
+        """Those on either side of its assignments."""
+        return _names_in(b" ".join(_ASSIGNMENT.findall(self._body(function))))
 
     def by_symbol(self, symbol: str) -> int | None:
         # A constructor has one body, which is counted under the name of its base-object variant.
@@ -166,8 +167,12 @@ class Gaps:
         opening = span.line, span.column, span.line, span.column + 7
         return self.text(int(self.index.functions["file"][function]), opening).startswith((b"case ", b"default"))
 
+    def _body(self, function: int) -> bytes:
+        entry = self.index.functions[function]
+        return self.text(int(entry["file"]), entry["span"].tolist())
+
     def _find_callees(self, function: int) -> set[int]:
-        return self._functions_called(self.names_in_function(function))
+        return self._functions_called(_names_in(self._body(function)))
 
     def _functions_called(self, names: set[str]) -> set[int]:
         return {function for name in names for function in self.named.get(name, ())}

@@ -1,16 +1,16 @@
 """Aiming seeds and dictionary words at the frontier."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from itertools import islice
 
 from stage_runner.contracts.coverage import CoverageHistory, Frontier, TrialWord
-from stage_runner.coverage.aiming import Aim, Aimer
+from stage_runner.coverage.aiming import Aimer
 from stage_runner.coverage.call_variants import CallVariants
 from stage_runner.coverage.chance import Chance
 from stage_runner.coverage.gaps import Gaps
 from stage_runner.coverage.measurement import Subject
 from stage_runner.coverage.replaying import Status
+from stage_runner.coverage.starting_points import starting_points
 from stage_runner.coverage.trials import Trials
 from stage_runner.coverage.variants import ENCODING_HINT, reencoded
 from stage_runner.coverage.wishes import Wish
@@ -76,23 +76,11 @@ class Improver:
     def aim_at_blocked_branches(self) -> int:
         """Says how many words went on trial, for the branches that no patch opened."""
         aimer = Aimer(self._trials, self._gaps, self._calls, self._chance)
-        aimer.pursue(list(self._aims()))
-        blocked = {side: wish for side, wish in aimer.tried.items() if not self._trials.taken[side]}
-        self._history.tried_branches |= {side: self._history.tried_branches.get(side, 0) + 1 for side in blocked}
-        return self._renew_words(blocked)
-
-    def _aims(self) -> Iterator[Aim]:
-        """Those tried least come first, and each try starts from another of the nearest inputs."""
         tries = Counter(self._history.tried_branches)
-        for branch in sorted(self._frontier.blocked, key=lambda branch: tries[branch.id]):
-            kinds = defaultdict(list)
-            for near in branch.nearest:
-                if near.harness in self._subjects:
-                    kinds[self._subjects[near.harness].harness.shape == "sequence"].append(near)
-            for nearest in kinds.values():
-                near = nearest[tries[branch.id] % len(nearest)]
-                if (data := read_input(self._folder.corpus(near.harness), near.name)) is not None:
-                    yield Aim(branch.id, near.harness, data)
+        aimer.pursue(list(starting_points(self._trials.measurement, self._calls.map, self._frontier.blocked, tries)))
+        blocked = {side: wish for side, wish in aimer.tried.items() if not self._trials.taken[side]}
+        self._history.tried_branches |= {side: tries[side] + 1 for side in blocked}
+        return self._renew_words(blocked)
 
     def _renew_words(self, blocked: dict[int, Wish]) -> int:
         history = self._history
