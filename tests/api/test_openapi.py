@@ -58,7 +58,8 @@ def test_every_operation_has_a_name_and_a_typed_reply_for_a_generated_client(new
     assert len({operation["operationId"] for operation in operations}) == len(operations)
     for operation in operations:
         for reply in operation["responses"].values():
-            assert all(content["schema"] for content in reply.get("content", {}).values()), operation["operationId"]
+            for content in reply.get("content", {}).values():
+                assert content.get("schema") or content["itemSchema"], operation["operationId"]
     job = document["components"]["schemas"]["JobView"]
     assert "FuzzResult" in str(job["properties"]["result"])
     assert set(job["required"]) == set(job["properties"])
