@@ -17,7 +17,7 @@ from typing import Literal
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.crashes.parser import HEADLINE
-from stage_runner.fuzzing.status import Status, TaskMap
+from stage_runner.fuzzing.status import Status, TaskMap, Usage
 from stage_runner.toolchain.sanitizers import sanitizer_environment
 
 Event = Literal["paused", "crashed", "exited"]
@@ -66,13 +66,6 @@ class Crash:
     data: bytes
     report: str
     was_loaded: bool  # rather than mutated
-
-
-@dataclass(frozen=True)
-class Usage:
-    cpu_seconds: float = 0
-    executions: int = 0
-    gain: float = 0
 
 
 class Fuzzer:

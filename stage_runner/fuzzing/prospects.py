@@ -3,12 +3,15 @@
 import math
 
 from stage_runner.contracts.base import Document, Model
+from stage_runner.fuzzing.status import Usage
 
 # What a harness of average weight is credited with before any evidence. Where none gains, CPU goes by weight.
 BENEFIT_OF_DOUBT = 1.5
 # Evidence fades over this share of the CPU that a harness has had: finds thin out as a run gets longer.
 MEMORY_SHARE = 0.4
 SHORTEST_MEMORY = 0.3
+# Time spent on loading a corpus says little about what fuzzing it will find.
+LOADING_WEIGHT = 0.25
 SHORTEST_SLICE, LONGEST_SLICE, SLICE_SHARE = 0.1, 1.0, 0.1
 
 
@@ -21,12 +24,13 @@ class Prospect(Model):
     recent_gain: float = 0
     recent_seconds: float = 0
 
-    def record(self, cpu_seconds: float, gain: float, executions: int = 0) -> None:
-        self.cpu_seconds += cpu_seconds
-        self.executions += executions
-        kept = math.exp(-cpu_seconds / max(SHORTEST_MEMORY, MEMORY_SHARE * self.cpu_seconds))
-        self.recent_gain = self.recent_gain * kept + gain
-        self.recent_seconds = self.recent_seconds * kept + cpu_seconds
+    def record(self, usage: Usage, *, loading: bool) -> None:
+        self.cpu_seconds += usage.cpu_seconds
+        self.executions += usage.executions
+        seconds = usage.cpu_seconds * (LOADING_WEIGHT if loading else 1)
+        kept = math.exp(-seconds / max(SHORTEST_MEMORY, MEMORY_SHARE * self.cpu_seconds))
+        self.recent_gain = self.recent_gain * kept + usage.gain
+        self.recent_seconds = self.recent_seconds * kept + seconds
 
     def renew(self, revision: str) -> None:
         """A harness that has changed deserves another look."""

@@ -128,11 +128,10 @@ class Round:
 
     def _count(self, fuzzer: Fuzzer) -> None:
         usage = fuzzer.take_usage()
-        self._entries[fuzzer].prospect.record(usage.cpu_seconds, usage.gain, usage.executions)
+        self._entries[fuzzer].prospect.record(usage, loading=not fuzzer.status.loaded)
         self._output.cpu_seconds += usage.cpu_seconds
         self._output.executions += usage.executions
-        if usage.executions and self._output.first_execution_at is None:
-            self._output.first_execution_at = fuzzer.status.attached_at
+        self._output.first_execution_at = self._output.first_execution_at or fuzzer.status.first_execution_at or None
 
     def _take_in_crash(self, fuzzer: Fuzzer) -> None:
         crash, name = fuzzer.crash(), fuzzer.harness.name

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 TASK_EDGE_SLOTS = 1 << 22
@@ -19,14 +20,21 @@ class Status(ctypes.Structure):
         ("check_leaks", ctypes.c_uint64),
         ("cpu_seconds", ctypes.c_double),
         ("gain", ctypes.c_double),
-        ("attached_at", ctypes.c_double),  # Unix time
+        ("first_execution_at", ctypes.c_double),  # Unix time
         ("executions", ctypes.c_uint64),
-        ("abandoned", ctypes.c_uint64),
-        ("pid", ctypes.c_uint64),
+        ("pid", ctypes.c_uint64),  # of the one process of its family that may run
+        ("loaded", ctypes.c_uint64),  # it has been through its corpus
         ("executing", ctypes.c_uint64),
         ("mutated", ctypes.c_uint64),
         ("size", ctypes.c_uint64),
     )
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_seconds: float = 0
+    executions: int = 0
+    gain: float = 0
 
 
 class TaskCounts(ctypes.Structure):

@@ -9,7 +9,7 @@ from stage_runner.toolchain.process import run_bounded
 
 
 def test_a_bug_on_most_inputs_hides_neither_the_next_bug_nor_other_harnesses(task):
-    task.add("shallow", [b"\x03\x0a\x11\x00\x00"])
+    task.add("shallow", [bytes(3)])
     task.add("ladder")
     for _ in range(8):
         output = task.fuzz(1.5)

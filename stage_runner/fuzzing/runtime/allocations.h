@@ -1,4 +1,4 @@
-/* Leaks and large allocations. LeakSanitizer ignores every allocation except those of an input that is being checked. */
+/* Leaks and large allocations. LeakSanitizer ignores all allocations but those of an input that is being checked. */
 enum { HUGE_ALLOCATION = 32 << 20 };
 /* A check takes as long as a thousand executions, so all of them get this much, and this share of the CPU. */
 static const double FREE_LEAK_CHECK_SECONDS = 0.05, LEAK_CHECK_SHARE = 0.03;

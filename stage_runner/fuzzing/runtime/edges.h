@@ -1,6 +1,6 @@
 /* Which edges are new to this harness, and which to the whole task.
  *
- * Each binary numbers its counters differently, so the task knows an edge by its function's name and its place there. */
+ * Each binary numbers its counters differently, so the task knows an edge by its function's name and its index. */
 extern uint8_t __start___sancov_cntrs[] __attribute__((weak)), __stop___sancov_cntrs[] __attribute__((weak));
 extern const struct {
   uintptr_t address, starts_function;

@@ -3,7 +3,7 @@
  * libFuzzer picks an input and executes a short chain of its mutants. Each pick adds an allowance to that input's
  * balance, the chain's time is taken off it, and a pick of an input in debt is passed over. So inputs whose mutants
  * are slow, crash or hang keep a share, but cannot starve the rest. */
-static double ALLOWANCE = 4; /* in typical chains */
+static const double ALLOWANCE = 4; /* in typical chains */
 static const double FORK_NS = 1e6, SMALLEST_TYPICAL_NS = 2e4;
 
 static double chain_ns;

@@ -41,7 +41,8 @@ static size_t read_journals(uint8_t *data, size_t max_size) {
     int fd = journals[journal].fd;
     off_t at = journals[journal].read, end = lseek(fd, 0, SEEK_END);
     uint32_t size;
-    if (at >= end || pread(fd, &size, sizeof size, at) != sizeof size || (off_t)(at + sizeof size + size) > end) continue;
+    if (at >= end || pread(fd, &size, sizeof size, at) != sizeof size || at + sizeof size + size > (size_t)end)
+      continue;
     journals[journal].read += sizeof size + size;
     ssize_t got = pread(fd, data, size < max_size ? size : max_size, at + sizeof size);
     if (got > 0) return got;

@@ -56,7 +56,8 @@ static size_t mutate(uint8_t *data, size_t size, size_t max_size, unsigned seed)
 }
 
 size_t __wrap_LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed) {
-  if (self.role <= PLAIN) return mutate(data, size, max_size, seed);
+  if (self.role == PLAIN) return mutate(data, size, max_size, seed);
+  status->loaded = true;
   if (self.journals_due) {
     size_t passed_on = read_journals(data, max_size);
     if (passed_on) return self.tracing = true, passed_on;
@@ -70,7 +71,8 @@ size_t __wrap_LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_siz
 size_t __wrap_LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,
                                         size_t second_size, uint8_t *out, size_t max_size, unsigned seed) {
   if (!__real_LLVMFuzzerCustomCrossOver) return 0;
-  if (self.role <= PLAIN) return __real_LLVMFuzzerCustomCrossOver(first, first_size, second, second_size, out, max_size, seed);
+  if (self.role == PLAIN)
+    return __real_LLVMFuzzerCustomCrossOver(first, first_size, second, second_size, out, max_size, seed);
   if (self.journals_due || !enter_chain(first, first_size)) return 0;
   seed ^= next_random();
   size_t size = __real_LLVMFuzzerCustomCrossOver(first, first_size, second, second_size, out, max_size, seed);

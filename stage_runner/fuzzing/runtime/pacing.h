@@ -2,7 +2,9 @@
  *
  * Every limit is in CPU time, so neither a pause nor a busy machine can make an input look slow. */
 enum { TICK_MICROSECONDS = 10000 };
-enum { SLOW_TICKS = 10, TIMEOUT_TICKS = 100 };
+enum { TIMEOUT_TICKS = 100 };
+/* An input is slow once it has taken this long, and this many times as long as the corpus's inputs do on average. */
+enum { SLOW_TICKS = 10, SLOW_FACTOR = 20 };
 /* Slow inputs are followed to the time-out only while they have had less than one part in this many of the CPU. */
 enum { PATIENCE = 25 };
 enum { MAX_CHATTER_BYTES = 1 << 18 };
@@ -28,28 +30,34 @@ static uint64_t peak_rss_kb(void) {
 /* Waits for the stage's answer. Only one process of a family runs at a time. */
 static void tell_stage(char event) {
   waiting = true;
+  uint64_t since = now_ns();
   status->cpu_seconds = cpu_seconds();
   if (TEMP_FAILURE_RETRY(write(self.socket, &event, 1)) != 1 || TEMP_FAILURE_RETRY(read(self.socket, &event, 1)) != 1)
     _exit(EXIT_QUIETLY);
+  family->started_ns += now_ns() - since;
   waiting = false;
 }
 
 static bool grant_is_spent(void) { return status->cpu_seconds >= status->granted_seconds; }
 
+static void time_loaded_input(uint64_t ns) {
+  family->loaded_inputs++;
+  family->loaded_ns += ns;
+}
+
 static void limit_execution(void) {
   static uint64_t execution, ticks;
-  static bool patient;
   ticks = execution == status->executions ? ticks + 1 : 0;
   execution = status->executions;
-  if (peak_rss_kb() > status->rss_limit_mb * 1024) die_reporting("out-of-memory", "(used: %luMb)", peak_rss_kb() / 1024);
-  if (ticks < SLOW_TICKS) return;
-  if (ticks == SLOW_TICKS) patient = !status->mutated || self.role == ALONE || task->slow_ticks * PATIENCE <= task->ticks;
-  if (!patient && __sanitizer_acquire_crash_state()) {
-    status->abandoned++;
-    _exit(EXIT_QUIETLY);
-  }
-  task->slow_ticks++;
+  uint64_t rss_mb = peak_rss_kb() / 1024;
+  if (self.role != KEEPER && rss_mb > status->rss_limit_mb) die_reporting("out-of-memory", "(used: %luMb)", rss_mb);
   if (ticks >= TIMEOUT_TICKS) die_reporting("timeout", "after %lu seconds", ticks * TICK_MICROSECONDS / 1000000);
+
+  uint64_t slow = SLOW_FACTOR * family->loaded_ns / (family->loaded_inputs + 1) / (TICK_MICROSECONDS * 1000);
+  if (slow < SLOW_TICKS) slow = SLOW_TICKS;
+  bool may_give_up = status->mutated && self.role != ALONE && task->slow_ticks * PATIENCE > task->ticks;
+  if (ticks == slow && may_give_up && __sanitizer_acquire_crash_state()) _exit(EXIT_QUIETLY);
+  if (ticks >= slow) task->slow_ticks++;
 }
 
 static void on_tick(int signal) {
@@ -66,7 +74,8 @@ static void on_tick(int signal) {
 
 /* The stage sends this to a process that neither runs nor ends. */
 static void on_stall(int signal) {
-  if (status->executing) die_reporting("timeout", "after %lu seconds", (now_ns() - family->started_ns) / 1000000000);
+  if (!status->executing || status->pid != getpid()) return;
+  die_reporting("timeout", "after %lu seconds", (now_ns() - family->started_ns) / 1000000000);
 }
 
 static void keep_pace(void) {
@@ -99,12 +108,15 @@ static void mask_ticks(int how) {
   sigprocmask(how, &ticks, NULL);
 }
 
+/* Where glibc has it. It skips ASan's fork handlers, which are half the cost and only matter to other threads. */
+__attribute__((weak)) pid_t _Fork(void);
+
 /* The parent has no ticks until it has reaped the child. */
 static pid_t fork_paced(void) {
   mask_ticks(SIG_BLOCK);
   lseek(STDERR_FILENO, 0, SEEK_SET);
   double spent = cpu_seconds();
-  pid_t child = fork();
+  pid_t child = _Fork ? _Fork() : fork();
   if (child < 0) _exit(EXIT_QUIETLY);
   if (child == 0) {
     inherited_seconds = spent;

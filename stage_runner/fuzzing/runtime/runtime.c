@@ -23,10 +23,14 @@
 
 int __real_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-static void attach(const char *settings) {
+/* Before `main`, so that a harness's own start-up is paced too. */
+__attribute__((constructor)) static void attach(void) {
+  const char *settings = getenv("HARROW_FUZZER");
+  if (!settings) return;
   int status_fd, task_fd, format_fd;
   char harness_file[256];
-  if (sscanf(settings, "%d %d %d %d %255[^\n]", &self.socket, &status_fd, &task_fd, &format_fd, harness_file) != 5) abort();
+  if (sscanf(settings, "%d %d %d %d %255[^\n]", &self.socket, &status_fd, &task_fd, &format_fd, harness_file) != 5)
+    abort();
   status = map_file(status_fd);
   task = map_file(task_fd);
   family = map_shared(sizeof *family);
@@ -35,10 +39,10 @@ static void attach(const char *settings) {
   journals[FORMAT].fd = format_fd;
   index_edges(harness_file);
   watch_allocations();
+  /* The sanitizer lists the program's modules for its first report. Done now, every fork inherits the list. */
+  __sanitizer_get_module_and_offset_for_pc((void *)attach, NULL, 0, &(void *){0});
   start_pacing();
-  struct timeval now;
-  gettimeofday(&now, NULL);
-  status->attached_at = now.tv_sec + now.tv_usec / 1e6;
+  self.role = KEEPER;
 }
 
 /* Threads that the harness has already started would be missing from a fork. */
@@ -79,14 +83,16 @@ static int execute(const uint8_t *data, size_t size, bool mutated) {
   status->size = size < status->capacity ? size : status->capacity;
   memcpy(status_input, data, status->size);
   status->mutated = mutated;
-  status->executions++;
+  if (!status->executions++) status->first_execution_at = unix_time();
   allocations = (struct allocations){0};
   family->started_ns = now_ns();
   status->executing = true;
   int verdict = __real_LLVMFuzzerTestOneInput(data, size);
   status->executing = false;
+  status->mutated = true; /* whatever goes wrong from here on, no seed is to blame */
   self.tracing = false;
   if (mutated) charge(now_ns() - family->started_ns);
+  else time_loaded_input(now_ns() - family->started_ns);
   return verdict;
 }
 
@@ -105,11 +111,6 @@ static void check_for_leak(const uint8_t *data, size_t size) {
 }
 
 int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-  if (self.role == UNDECIDED) {
-    const char *settings = getenv("HARROW_FUZZER");
-    self.role = settings ? KEEPER : PLAIN;
-    if (settings) attach(settings);
-  }
   if (self.role == PLAIN) return __real_LLVMFuzzerTestOneInput(data, size);
 
   enum origin origin = self.origin;

@@ -32,13 +32,13 @@ static volatile struct {
   double granted_seconds;
   uint64_t rss_limit_mb, malloc_limit_mb, capacity, check_leaks;
   /* Written here. */
-  double cpu_seconds, gain, attached_at;
-  uint64_t executions, abandoned, pid, executing, mutated, size;
+  double cpu_seconds, gain, first_execution_at;
+  uint64_t executions, pid, loaded, executing, mutated, size;
   uint8_t input[];
 } *status;
 #define status_input ((uint8_t *)status->input)
 
-/* Mirrored by `TaskMap` in status.py. A file, so it lasts from round to round. */
+/* Mirrored by `TaskCounts` in status.py. A file, so it lasts from round to round. */
 enum { TASK_EDGE_SLOTS = 1 << 22 };
 static struct {
   _Atomic uint64_t edges, ticks, slow_ticks;
@@ -47,14 +47,14 @@ static struct {
 
 enum { SAFETY_SLOTS = 1 << 19, BALANCE_SLOTS = 1 << 16 };
 static struct {
-  uint64_t started_ns, base;
+  uint64_t started_ns, base, loaded_inputs, loaded_ns;
   double typical_chain_ns, leak_check_seconds;
   float balances[BALANCE_SLOTS];
   uint64_t safety[SAFETY_SLOTS];
 } *family;
 
 static struct {
-  enum { UNDECIDED, PLAIN, KEEPER, WORKER, CHECKER, ALONE } role;
+  enum { PLAIN, KEEPER, WORKER, CHECKER, ALONE } role;
   enum origin { LOADED, MUTATED, WITHHELD } origin; /* of the next input */
   int socket;
   bool tracing, journals_due;
@@ -86,6 +86,12 @@ static uint64_t now_ns(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+static double unix_time(void) {
+  struct timeval now;
+  gettimeofday(&now, NULL);
+  return now.tv_sec + now.tv_usec / 1e6;
 }
 
 static void *mapped(size_t size, int protection, int flags, int fd) {

@@ -32,7 +32,9 @@ int flat(const uint8_t *data, size_t size) { return size ? data[0] : 0; }
 int shallow(const uint8_t *data, size_t size) {
   if (size < 2) return 0;
   if (data[size - 1] & 3) return data[size];
-  RUNGS(0)
+  if (data[0] < 0x80) return 1;
+  sink++;
+  if (data[1] < 0x80) return 2;
   return 1 / (sink - sink);
 }
 
