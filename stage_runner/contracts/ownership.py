@@ -28,6 +28,7 @@ class Effects(Model):
     uses: dict[int, ObjectUse] = {}
     made: dict[int, Made] = {}
     succeeds_when: list[Outcome] = []  # when its outputs are valid; empty for always
+    prepared_by: list[str] = []  # one of these calls must have been made on its object
     guards: list[str] = []  # conditions in C, with $N for the parameters
 
 

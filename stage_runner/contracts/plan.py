@@ -49,4 +49,3 @@ class RepoUnderstanding(Document):
     public_headers: list[str]
     public_functions: int
     samples: dict[str, int]  # files, by format
-    existing_harnesses: list[str]

@@ -30,8 +30,10 @@ def add_call_sites(api: Api, source: Path) -> None:
     for function in api.functions:
         functions[function.short_name].append(function)
     passed: dict[tuple[str, int], Counter[int | str | None]] = defaultdict(Counter)
+    sites: Counter[str] = Counter()
     for name, arguments in _calls(source, set(functions)):
         for function in functions[name]:
+            sites[function.symbol] += 1
             params = function.params[function.kind == "method" :]
             if function.variadic and (known := _known_call(function, arguments, api)):
                 function.known_calls.append(known)
@@ -41,7 +43,13 @@ def add_call_sites(api: Api, source: Path) -> None:
         distinct = [list(call) for call in dict.fromkeys(map(tuple, function.known_calls))]
         function.known_calls = distinct[:: len(distinct) // (MAX_KNOWN_CALLS + 1) + 1]
         for position, param in enumerate(function.params[function.kind == "method" :]):
-            commonest = [value for value, _ in passed[function.symbol, position].most_common(MAX_EXAMPLES)]
+            # Null and negative numbers are what tests of errors pass, unless most callers do.
+            counted = passed[function.symbol, position].most_common(MAX_EXAMPLES)
+            commonest = [
+                value
+                for value, count in counted
+                if 2 * count > sites[function.symbol] or isinstance(value, str) or (value is not None and value >= 0)
+            ]
             param.examples = list(dict.fromkeys([*_constant(param, param.default, api), *commonest]))
 
 

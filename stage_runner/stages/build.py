@@ -9,6 +9,7 @@ from stage_runner.documents import load, save
 from stage_runner.fuzzing.linking import runtime_object
 from stage_runner.seeds.seeder import Seeder
 from stage_runner.synthesis.building import HarnessBuilder
+from stage_runner.synthesis.seeding import vary_seeds
 
 LONGEST_SEEDING = 30.0
 
@@ -30,6 +31,9 @@ def run(context: StageContext, params: BuildParams) -> BuildOutput:
     seconds = min(allowed, LONGEST_SEEDING, context.seconds_left)
     seeded = [harness for harness in pending if harness.status == "ready" and harness.shape != "sequence"]
     cpu_seconds = Seeder(folder, builder.library, builder.knowledge.catalog.api).add_accepted(seeded, seconds)
+    for planned in builder.plan.harnesses:
+        if planned.name in builder.newly_passed and planned.shape == "pipeline":
+            vary_seeds(folder, builder.knowledge, planned)
     save(folder.harness_index, index)
     if not index.ready:
         reasons = "; ".join(f"{harness.name}: {harness.reason}" for harness in index.harnesses[:3])

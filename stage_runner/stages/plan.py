@@ -6,13 +6,15 @@ from stage_runner.contracts.plan import ExecutionPlan
 from stage_runner.documents import load_or_empty
 from stage_runner.synthesis.candidates import find_candidates
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.plan_files import write_plan
+from stage_runner.synthesis.plan_files import write_plan, write_understanding
 from stage_runner.synthesis.planning import describe_targets, plan_harnesses
 
 
 def run(context: StageContext, params: PlanParams) -> PlanOutput:
     folder = context.folder
     knowledge = Knowledge.of(folder)
+    if params.round == 1:
+        write_understanding(folder, knowledge.catalog.api)
     earlier = load_or_empty(folder.execution_plan, ExecutionPlan)
     candidates = find_candidates(knowledge)
     plan = plan_harnesses(knowledge, candidates, earlier)

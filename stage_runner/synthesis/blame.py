@@ -6,6 +6,7 @@ from typing import Literal
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import SMALL, Field
 from stage_runner.synthesis.knowledge import Knowledge
@@ -105,23 +106,11 @@ def _is_bare_pipeline(plan: ExecutionPlan, calls: list[Call], trace: CallTrace) 
             steps == sorted(steps)
             and fed_step in steps
             and repeated <= ({fed_step} if streams else set())
-            and not any(call.has_role("callback") and call.name not in _listeners(call) for call in options)
+            and not any(call.has_role("callback") and not only_listens(call.function) for call in options)
             and not any(call.has_role("unsized") for call in calls)
         ):
             return True
     return False
-
-
-def _listeners(call: Call) -> set[str]:
-    """Its name, if its callbacks are only told of numbers and constant data, so that ignoring them is right."""
-    signatures = [found for each in call.arguments if (found := each.param.type.points_to("function"))]
-    pointers = [param.type.target for signature in signatures for param in signature.params[1:] if param.type.target]
-    passive = all(each.target and each.target.kind == "void" for each in signatures)
-    return (
-        {call.name}
-        if passive and all(each.const or (each.target and each.target.const) for each in pointers)
-        else set()
-    )
 
 
 def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTrace, needs: list[Need]) -> bool:

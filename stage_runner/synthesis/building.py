@@ -25,6 +25,7 @@ class HarnessBuilder:
         self.library = load(self.folder.build_strategy, LibraryBuild)
         self.knowledge = Knowledge.of(self.folder)
         self.plan = load(self.folder.execution_plan, ExecutionPlan)
+        self.newly_passed: set[str] = set()
         self._rejected: list[Constraint] = []
 
     def build(self, harness: Harness) -> None:
@@ -38,6 +39,7 @@ class HarnessBuilder:
             log.info("dropped %s: %s", harness.name, reason)
             drop(self.folder, harness, reason)
         else:
+            self.newly_passed |= set() if passed.exists() else {harness.name}
             passed.touch()
             harness.status = "ready"
 

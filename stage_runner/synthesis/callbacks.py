@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from stage_runner.contracts.api import CType, Variable
+from stage_runner.contracts.api import CType, Function, Variable
 from stage_runner.synthesis import words
 from stage_runner.synthesis.lengths import is_bytes
 from stage_runner.synthesis.roles import UnknownRoleError
@@ -55,6 +55,14 @@ def write_callback(variable: Variable, function: str, errors_jump: bool) -> Call
     name = f"on_{identifier((variable.type.aliases or signature.aliases or [variable.name])[0])}"
     lines = "".join(f"\n  {line}" for line in body) + "\n" * bool(body)
     return Callback(name, purpose, f"static {declare(result, '@')}({declared}) {{{lines}}}")
+
+
+def only_listens(function: Function) -> bool:
+    """Whether it takes callbacks that are only told of numbers and constant data, so that ignoring them is right."""
+    signatures = [found for param in function.params if (found := param.type.points_to("function"))]
+    shown = [param.type.target for signature in signatures for param in signature.params[1:] if param.type.target]
+    passive = all(each.target and each.target.kind == "void" for each in signatures)
+    return bool(signatures) and passive and all(each.const or (each.target and each.target.const) for each in shown)
 
 
 def declare(ctype: CType | str, name: str) -> str:

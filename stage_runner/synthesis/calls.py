@@ -122,7 +122,14 @@ class Catalog:
             return f'its documentation says: "{warning}"'
         if _is_deallocator(function) and not self.types.of(function.params[-1].type):
             return "it frees memory that the caller would have to own"
-        if self.types.looks_like_destructor(function) and not self.types.destroys(function):
+        # One such as `drop_last` or `free_data` names a part, and probing will tell what it does.
+        last_word = "".join(words.words_of(name)[-1:])
+        is_whole = (
+            last_word in words.FREES
+            or last_word in words.RELEASES
+            or any(each.type.points_to("pointer") for each in function.params)
+        )
+        if is_whole and self.types.looks_like_destructor(function) and not self.types.destroys(function):
             return "another function is the usual way to destroy its object"
         if function.kind == "constructor" and function.result.target:
             record = self.api.records[function.result.target.name]

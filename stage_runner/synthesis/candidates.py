@@ -99,7 +99,7 @@ def _drawbacks(entry: Call) -> list[tuple[float, bool, str]]:
         (0.4, encodes and not decodes, "it encodes, so most inputs are alike to it"),
         (0.6, entry.has_role("path_in", "descriptor_in"), "input must go through a file"),
         (0.8, entry.has_role("stream_in", "cpp_stream_in"), "input must go through a stream"),
-        (0.9, entry.has_role("callback"), "it needs callbacks"),
+        (0.7, entry.has_role("callback"), "it needs callbacks"),
         (0.85, entry.has_role("text"), "input ends at its first zero byte"),
         (0.7, sum(each.role == "data" for each in entry.arguments) > 1, "it takes more than one input"),
         (0.3, entry.has_role("unsized"), "it takes memory of no stated size"),

@@ -38,6 +38,11 @@ def plan_pipelines(candidates: list[Candidate], knowledge: Knowledge) -> list[Pl
     return planned
 
 
+def is_pull(drain: Call) -> bool:
+    """Whether it hands out one piece at a time."""
+    return drain.has_role("storage_out") or bool({"next", "row"} & set(words_of(drain.name)))
+
+
 def _same_format(first: Candidate, second: Candidate) -> bool:
     one, other = first.entry, second.entry
     if one.needs != other.needs or one.makes != other.makes or first.drains[:1] != second.drains[:1]:
@@ -68,7 +73,7 @@ def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, wei
     planned: dict[str, PlannedCall] = {}
     for number, (alternatives, required) in enumerate(step for step in steps if step[0]):
         for call in alternatives:
-            pulls = call in best.drains and (call.has_role("storage_out") or "next" in words_of(call.name))
+            pulls = call in best.drains and is_pull(call)
             default = required and call is alternatives[0]
             planned.setdefault(
                 call.key, PlannedCall(call=call.key, step=number, default=default, repeats=PULLS if pulls else 1)

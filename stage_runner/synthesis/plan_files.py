@@ -1,12 +1,27 @@
 """The plan as files, for programs and for people."""
 
+from stage_runner.contracts.api import Api
 from stage_runner.contracts.folder import TaskFolder
-from stage_runner.contracts.plan import ExecutionPlan, Target, Targets
-from stage_runner.documents import save, write_atomically
+from stage_runner.contracts.library import LibraryBuild
+from stage_runner.contracts.plan import ExecutionPlan, RepoUnderstanding, Target, Targets
+from stage_runner.documents import load, save, write_atomically
+from stage_runner.seeds.samples import find_samples
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.rendering import template
 
 MAX_LISTED = 25
+
+
+def write_understanding(folder: TaskFolder, api: Api) -> None:
+    build = load(folder.build_strategy, LibraryBuild)
+    understanding = RepoUnderstanding(
+        build_system=build.build_system,
+        languages=sorted({unit.language for unit in build.units}),
+        public_headers=[header.include for header in api.headers],
+        public_functions=len(api.functions),
+        samples={group.format: len(group.paths) for group in find_samples(folder)},
+    )
+    save(folder.fuzz / "repo_understanding.json", understanding)
 
 
 def write_plan(folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPlan, targets: list[Target]) -> None:

@@ -192,7 +192,7 @@ class _Assigner:
         elif self._ends_a_range(position + 1):
             self._set(position, "data", "the start of a range")
         elif target.kind == "void":
-            if param.name in words.USER_DATA or param.examples[:1] == [None]:
+            if param.name in words.USER_DATA or (param.examples[:1] == [None] and not param.null_checked):
                 self._set(position, "constant", "the caller's own pointer", constant="NULL")
             elif self.function.kind == "constructor" or param.name in words.PATH:
                 raise UnknownRoleError

@@ -1,28 +1,20 @@
 """A harness's first inputs."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.documents import load, write_atomically
 from stage_runner.seeds.corpus import add_inputs, input_names, read_input
-from stage_runner.seeds.seeder import FALLBACK_SEEDS, Seeder
-from stage_runner.synthesis import words
-from stage_runner.synthesis.calls import Call
-from stage_runner.synthesis.candidates import makers_for
+from stage_runner.seeds.seeder import Seeder
+from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.objects import ObjectType
-from stage_runner.synthesis.program import LAST_OUTPUT, LITERAL, NULL_OBJECT, Program, Record, decode, number
+from stage_runner.synthesis.program import Program, Record, decode
+from stage_runner.synthesis.sequence_seeds import SequenceSeeds
 
-MAX_INHERITED_BYTES = 8192
-MAX_INHERITED = 2500
-MAX_DOCUMENT_BYTES = 1000
-DOCUMENTS = 3
-WRITERS = 3
-MAIN_USES = 8
-MAX_PUT_TO_USE = 1000
+MAX_LISTENERS = 32
+MAX_VARIED = 150
 
 
 def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harness: Harness) -> None:
@@ -35,103 +27,27 @@ def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harne
     if harness.shape == "sequence":
         plan = load(folder.execution_plan, ExecutionPlan)
         [planned] = (each for each in plan.harnesses if each.name == harness.name)
-        add_inputs(corpus, (program.encode() for program in _SequenceSeeds(folder, knowledge, plan, planned)))
+        add_inputs(corpus, (program.encode() for program in SequenceSeeds(folder, knowledge, plan, planned)))
     write_atomically(seeded, b"")
 
 
-class _SequenceSeeds:
-    """The pipelines' corpora with their calls spelled out, and each call at least once. Nothing is run to find them."""
+def vary_seeds(folder: TaskFolder, knowledge: Knowledge, pipeline: PlannedHarness) -> None:
+    """A pipeline's sample files again, with every listener attached and with the other calls of each step."""
+    corpus = folder.corpus(pipeline.name)
+    programs = (decode(read_input(corpus, name) or b"") for name in input_names(corpus))
+    payloads = sorted((program.payload for program in programs if not program.records), key=len)
+    varied = _varied(knowledge, pipeline, payloads[:: len(payloads) // MAX_VARIED + 1])
+    add_inputs(corpus, (program.encode() for program in varied))
 
-    def __init__(self, folder: TaskFolder, knowledge: Knowledge, plan: ExecutionPlan, harness: PlannedHarness) -> None:
-        self.by_id = knowledge.catalog.by_id
-        self.calls = [knowledge.catalog.calls[each.call] for each in harness.calls]
-        self.fields_of = {call: knowledge.step_of(call).fields for call in self.calls}
-        self.inherited: list[list[Program]] = []
-        self.documents: list[Program] = []  # sample files, with the calls that read them
-        for pipeline in plan.harnesses:
-            steps = [(knowledge.catalog.calls[each.call], each.repeats) for each in pipeline.calls if each.default]
-            if pipeline.shape == "pipeline" and all(call in self.fields_of for call, _ in steps):
-                self._inherit(
-                    folder.corpus(pipeline.name), tuple(Record(call.id, (), repeats) for call, repeats in steps)
-                )
-        self.payload = self.documents[0].payload if self.documents else FALLBACK_SEEDS[-1]
 
-    def __iter__(self) -> Iterator[Program]:
-        for programs in self.inherited:
-            yield from programs
-            yield from self._put_to_use(programs)
-        for call in self.calls:
-            yield from self._trying(call)
-            yield from self._reading_back(call)
-
-    def _inherit(self, corpus: Path, script: tuple[Record, ...]) -> None:
-        inputs = [data for name in input_names(corpus) if (data := read_input(corpus, name))]
-        programs = [decode(data) for data in sorted(inputs, key=len) if len(data) <= MAX_INHERITED_BYTES]
-        self.inherited.append([Program(each.payload, each.records or script) for each in programs[:MAX_INHERITED]])
-        samples = [each.payload for each in programs if not each.records and len(each.payload) < MAX_DOCUMENT_BYTES]
-        self.documents += [Program(payload, script) for payload in samples[:: -(len(samples) // DOCUMENTS + 1)]]
-
-    def _made_by(self, program: Program) -> set[ObjectType]:
-        return {
-            kind for record in program.records if record.call in self.by_id for kind in self.by_id[record.call].makes
-        }
-
-    def _as_literal(self, document: Program) -> tuple[Record, ...]:
-        """The calls with the document inside them, which leaves the payload free for another."""
-        records = []
-        for record in document.records:
-            for at, field in enumerate(self.fields_of[self.by_id[record.call]]):
-                record = record.with_field(at, LITERAL + document.payload) if field.role == "data" else record
-            records.append(record)
-        return tuple(records)
-
-    def _put_to_use(self, programs: list[Program]) -> Iterator[Program]:
-        """What each input makes, given in turn to the calls that do most with it, as a query is to a document."""
-        made = self._made_by(programs[0]) if programs else set()
-        uses = []
-        for call in sorted(self.calls, key=lambda call: -call.reach.bit_count()):
-            others = [each for each in self.documents if self._made_by(each) | made >= set(call.needs)]
-            if made & set(call.needs) and not call.is_fed and not call.trailing and (others or len(call.needs) == 1):
-                uses.append((call, others if len(call.needs) > 1 else []))
-        for turn, program in enumerate(programs[:: len(programs) // MAX_PUT_TO_USE + 1] if uses else ()):
-            call, others = uses[turn % min(len(uses), MAIN_USES)]
-            before = self._as_literal(others[turn // MAIN_USES % len(others)]) if others else ()
-            yield Program(program.payload, (*before, *program.records, Record(call.id)))
-
-    def _makers(self, kinds: list[ObjectType]) -> tuple[Record, ...]:
-        return tuple(Record(each[0].id) for kind in kinds for each in makers_for([kind], self.calls) or [])
-
-    def _trying(self, call: Call) -> Iterator[Program]:
-        """On fresh objects and on parsed ones, with null, and with each constant that the repository passes."""
-        shared = makers_for(call.needs, self.calls) or []
-        starts = [
-            Program(
-                each.payload,
-                (*(self._as_literal(each) if call.is_fed else each.records), *self._makers(call.needs[1:])),
-            )
-            for each in self.documents
-            if call.needs and call.needs[0] in self._made_by(each)
-        ][:DOCUMENTS]
-        starts += [Program(self.payload, tuple(Record(each[0].id) for each in shared))]
-        starts += [Program(self.payload, self._makers(call.needs))] * (len(call.needs) > 1)
-        yield from (Program(start.payload, (*start.records, Record(call.id))) for start in starts)
-        for at, field in enumerate(self.fields_of[call]):
-            values = [
-                number(each) if isinstance(each, int) else each.encode("latin-1") for each in field.examples if each
-            ]
-            for value in [NULL_OBJECT] * field.nullable if field.role == "object" else values:
-                if field.role == "data":
-                    yield Program(value, (*starts[0].records, Record(call.id)))
-                else:
-                    yield Program(starts[0].payload, (*starts[0].records, Record(call.id).with_field(at, value)))
-
-    def _reading_back(self, call: Call) -> Iterator[Program]:
-        """Encode, then decode."""
-        fed = [at for at, field in enumerate(self.fields_of[call]) if field.role == "data"]
-        writers = [each for each in self.calls if each.name in words.WRITES or each.name in words.ENCODES]
-        writers.sort(key=lambda each: (-words.shared_words(each.name, call.name), len(each.needs), len(each.name)))
-        for writer in writers[:WRITERS] if fed and (call.name in words.DECODES or call.stream) else ():
-            parsed = [each for each in self.documents if writer.needs and self._made_by(each) >= set(writer.needs)]
-            for start in parsed[:1] or [Program(FALLBACK_SEEDS[-1], self._makers(writer.needs))]:
-                reading = Record(call.id).with_field(fed[0], LAST_OUTPUT)
-                yield Program(start.payload, (*start.records, Record(writer.id), *self._makers(call.needs), reading))
+def _varied(knowledge: Knowledge, pipeline: PlannedHarness, payloads: list[bytes]) -> Iterator[Program]:
+    calls = knowledge.catalog.calls
+    steps = [[each for each in pipeline.calls if each.step == step] for step in range(pipeline.calls[-1].step + 1)]
+    for turn, payload in enumerate(payloads if any(len(step) > 1 for step in steps) else ()):
+        chosen = []
+        for step in steps:
+            if any(each.default for each in step):
+                chosen.append(step[turn % len(step)])
+            else:
+                chosen += [each for each in step if only_listens(calls[each.call].function)][:MAX_LISTENERS]
+        yield Program(payload, tuple(Record(calls[each.call].id, repeats=each.repeats) for each in chosen))

@@ -64,10 +64,11 @@ def comes_from(call: Call, catalog: Catalog) -> set[int]:
             is_parent = first.param.name == "parent" and call.name in words.REMOVES
         else:
             family = {*parent.lineage, *parent.variants.values()}
-            makers = catalog.makers_of(child)
+            makers = [maker for maker in catalog.makers_of(child) if maker.function.deprecated is None]
             is_parent = not child.is_class and all(
                 maker.needs and family & {*maker.needs[0].lineage} for maker in makers
             )
+            is_parent |= bool(child.destructor and child.destructor.position)
         positions |= {first.position} if is_parent else set()
     return positions
 
@@ -154,6 +155,8 @@ class _StepWriter:
                 conditions.append(
                     f"({' || '.join([*skips, written])})" if skips or re.search(r"\|\||\?", guard) else written
                 )
+        if preparers := [after(self.catalog.calls[key]) for key in self.effects.prepared_by]:
+            conditions.append(f"({' || '.join(preparers)})")
         for constraint in self.constraints.on(self.call.key, "not_after"):
             if other := self.catalog.calls.get(constraint.other):
                 conditions.append(f"!{after(other)}")

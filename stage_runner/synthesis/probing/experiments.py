@@ -1,6 +1,6 @@
 """One call on known objects, and what destroying everything afterwards reveals about who owns what."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from stage_runner.contracts.ownership import Outcome
 from stage_runner.synthesis.calls import Call
@@ -34,14 +34,15 @@ class Experiment:
     object_fields: dict[int, int]  # by position
     recipes: dict[int, Recipe]  # by position; an object that is another's parent has none
     index: int | None = None
-
-    ending: str = "skipped"  # or clean, leak, crash, timeout
-    traced: TracedCall | None = None
-    destroyed: tuple[int, ...] = ()
-    pinned: set[int] = field(default_factory=set)
-    spends: bool = False
+    setup: Record | None = None  # a call to make first, whose first field is the same first object
 
     def __post_init__(self) -> None:
+        self.ending = "skipped"  # or clean, leak, crash, timeout
+        self.traced: TracedCall | None = None
+        self.destroyed: tuple[int, ...] = ()
+        self.pinned: set[int] = set()
+        self.spends = False
+
         self.prelude: tuple[Record, ...] = ()
         self.slots = 0
         self.slot_of: dict[int, int] = {}
@@ -55,6 +56,8 @@ class Experiment:
                 self.slot_of[before] = self.slots + recipe.parent
             self.prelude += recipe.records
             self.slots += recipe.slots
+        if self.setup and positions[0] in self.slot_of:
+            self.prelude += (self.setup.with_field(0, bytes([self.slots - 1 - self.slot_of[positions[0]]])),)
         for position, slot in self.slot_of.items():
             self.record = self.record.with_field(self.object_fields[position], bytes([self.slots - 1 - slot]))
         self.outputs = tuple(range(self.slots, self.slots + len(self.call.outputs)))
@@ -71,6 +74,15 @@ class Experiment:
     def is_productive(self) -> bool:
         traced = self.traced
         return bool(traced and not traced.escaped and (any(traced.kept) or (traced.heap and any(traced.heap[:2]))))
+
+    @property
+    def history(self) -> set[int]:
+        return {record.call for record in self.prelude}
+
+    @property
+    def gone(self) -> set[int]:
+        """The positions of owned objects that needed no destroying afterwards."""
+        return {at for at, slot in self.slot_of.items() if self.owns(at) and slot not in self.destroyed}
 
     def owns(self, position: int) -> bool:
         return any(self.slot_of[position] in group for group in self.groups.values())

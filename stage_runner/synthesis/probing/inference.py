@@ -1,6 +1,6 @@
 """From a call's experiments to its effects, and to the guards under which they always hold."""
 
-from collections.abc import Hashable
+from collections import Counter
 
 from stage_runner.contracts.ownership import RESULT, Effects, Made, ObjectUse, Outcome
 from stage_runner.synthesis import words
@@ -11,24 +11,27 @@ from stage_runner.synthesis.probing.properties import Property
 from stage_runner.synthesis.steps import EVERY_OUTCOME, has_outcome
 
 MAX_EXCLUSIONS = 24
+# Trouble in so few experiments comes from the data, not from how the function was called. Fuzzing judges it.
+RARE = 0.04
+Fact = tuple[object, ...]
 
 
 def infer_effects(
     call: Call, catalog: Catalog, experiments: list[Experiment], properties: list[Property]
 ) -> tuple[Effects | None, str]:
     """The effects that the sound experiments show, and the trouble that no guard keeps out."""
-    made = [each for each in experiments if each.ending != "skipped"]
-    moved = {position for each in made if each.ending == "clean" for position in _gone(each)}
-    made = [each for each in made if all(map(each.owns, moved))]
+    made = comparable(experiments)
     refused: dict[Property, set[int]] = {}
-    while (bad := _troubled(made)) and sum(map(len, refused.values())) < MAX_EXCLUSIONS:
+    while (bad := troubled(made)) and sum(map(len, refused.values())) < MAX_EXCLUSIONS:
         if not (choice := _best_exclusion(made, bad, properties)):
             break
         chosen, value = choice
         refused.setdefault(chosen, set()).add(value)
         made = [each for each in made if chosen.value_in(each) != value]
     good = [each for each in made if each not in bad]
-    trouble = _describe(next(iter(bad))) if bad else "" if good else "no probe met its preconditions"
+    trouble = (
+        _describe(next(iter(bad))) if len(bad) > RARE * len(made) else "" if good else "no probe met its preconditions"
+    )
     if not good:
         return None, trouble
     effects = _summarise(call, catalog, good)
@@ -37,14 +40,16 @@ def infer_effects(
     return effects, trouble
 
 
-def _gone(experiment: Experiment) -> set[int]:
-    owned = (position for position in experiment.slot_of if experiment.owns(position))
-    return {at for at in owned if experiment.slot_of[at] not in experiment.destroyed}
+def comparable(experiments: list[Experiment]) -> list[Experiment]:
+    """Those that were made, and that gave away nothing which was only borrowed."""
+    made = [each for each in experiments if each.ending != "skipped"]
+    moved = {position for each in made if each.ending == "clean" for position in each.gone}
+    return [each for each in made if all(map(each.owns, moved))]
 
 
-def _facts(experiment: Experiment) -> dict[Hashable, bool]:
+def _facts(experiment: Experiment) -> dict[Fact, bool]:
     """What must be the same in all experiments, as the harness cannot see it."""
-    facts: dict[Hashable, bool] = {}
+    facts: dict[Fact, bool] = {}
     traced, outcome = experiment.traced, experiment.outcome
     if experiment.ending != "clean" or not traced or not traced.heap or traced.escaped:
         return facts
@@ -62,27 +67,35 @@ def _facts(experiment: Experiment) -> dict[Hashable, bool]:
     return facts
 
 
-def _troubled(experiments: list[Experiment]) -> dict[Experiment, None]:
+def troubled(experiments: list[Experiment]) -> dict[Experiment, None]:
+    """Those that crashed, leaked or hung, and those in which ownership went another way than is usual."""
     facts = {each: _facts(each) for each in experiments}
-    true = {fact for found in facts.values() for fact, holds in found.items() if holds}
+    votes = Counter(pair for found in facts.values() for pair in found.items())
+
+    def is_odd(fact: Fact, holds: bool) -> bool:
+        # A function that can take an object is meant to, however seldom the probes suited it.
+        contrary = votes[fact, not holds]
+        return contrary > 0 and not holds if fact[0] == "gone" else contrary + (not holds) > votes[fact, holds]
+
     return {
         each: None
         for each, found in facts.items()
-        if each.ending != "clean" or any(fact in true and not holds for fact, holds in found.items())
+        if each.ending != "clean" or any(is_odd(fact, holds) for fact, holds in found.items())
     }
 
 
 def _best_exclusion(
     experiments: list[Experiment], bad: dict[Experiment, None], properties: list[Property]
 ) -> tuple[Property, int] | None:
+    """A true precondition fails dependably: a guard that keeps out as much good work as trouble is chance."""
     scored = []
     for chosen in properties:
         values = {each: chosen.value_in(each) for each in experiments}
-        for value in {value for each in bad if (value := values[each]) is not None}:
+        for value in sorted({value for each in bad if (value := values[each]) is not None}):
             lost = [each for each in experiments if values[each] == value and each not in bad]
-            removed = sum(values[each] == value for each in bad)
-            if len(lost) + len(bad) < len(experiments):
-                scored.append((removed - len(lost) - 5 * sum(each.is_productive for each in lost), chosen, value))
+            removed, work_lost = sum(values[each] == value for each in bad), sum(each.is_productive for each in lost)
+            if len(lost) + len(bad) < len(experiments) and removed > work_lost:
+                scored.append((removed - len(lost) - 5 * work_lost, chosen, value))
     best = max(scored, key=lambda entry: entry[0], default=None)
     return best[1:] if best else None
 

@@ -44,7 +44,10 @@ def probe_library(folder: TaskFolder, build: LibraryBuild, plan: ExecutionPlan, 
         observer, calls = found
         survey = Survey(knowledge, calls, observer, _samples(folder, plan))
         survey.run(min(time.monotonic() + LONGEST_SURVEY, (time.monotonic() + deadline) / 2))
-        ownership = survey.conclude({each.call for harness in plan.harnesses for each in harness.calls if each.default})
+        essential = {each.call for harness in plan.harnesses for each in harness.calls if each.default}
+        for constraint in remember(folder, survey.set_aside_spoilers(essential)):
+            knowledge.constraints.add(constraint)
+        ownership = survey.conclude(essential)
     log.info(
         "%d experiments describe %d of %d calls",
         sum(map(len, survey.experiments.values())),

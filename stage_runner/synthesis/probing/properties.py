@@ -9,10 +9,7 @@ from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.probing.experiments import Experiment
 from stage_runner.synthesis.probing.recipes import RecipeBook
-from stage_runner.synthesis.steps import after
 from stage_runner.synthesis.words import shared_words
-
-MAX_PREPARERS = 4
 
 
 @dataclass(frozen=True)
@@ -22,7 +19,7 @@ class Property:
     restrict: Callable[[Effects, set[int], set[int]], None]
 
 
-def properties_of(call: Call, experiments: list[Experiment], book: RecipeBook, knowledge: Knowledge) -> list[Property]:
+def properties_of(call: Call, book: RecipeBook, knowledge: Knowledge) -> list[Property]:
     """Where two explain the trouble equally well, the earlier one is used."""
     found = []
     names = [field.name for field in knowledge.step_of(call).fields if field.role == "index"]
@@ -36,8 +33,6 @@ def properties_of(call: Call, experiments: list[Experiment], book: RecipeBook, k
         if argument.role == "object" and (discriminator := book.discriminator(kind)):
             members = knowledge.catalog.api.enums.get(discriminator.function.result.name, {})
             found.append(_kind(argument.position, discriminator, members, book))
-    if preparers := _preparers(experiments, knowledge):
-        found.append(_prepared(preparers))
     return found
 
 
@@ -73,33 +68,6 @@ def _in_range(position: int, index: int, size: Call, book: RecipeBook) -> Proper
         effects.guards.append(f"(size_t)${index} < (size_t){_applied(size, position)}")
 
     return Property(value_in, restrict)
-
-
-def _preparers(experiments: list[Experiment], knowledge: Knowledge) -> list[Call]:
-    """Setting-up calls after which there was never trouble, as when output has been given somewhere to go."""
-    troubled = {
-        record.call for each in experiments if each.ending not in ("clean", "skipped") for record in each.prelude
-    }
-    sound = [{record.call for record in each.prelude} - troubled for each in experiments if each.ending == "clean"]
-    chosen: list[Call] = []
-    while troubled and len(chosen) < MAX_PREPARERS:
-        calls = [
-            call for ids in sound for each in ids if (call := knowledge.catalog.by_id[each]).objects and not call.makes
-        ]
-        if not calls:
-            break
-        chosen.append(max(calls, key=lambda call: (calls.count(call), call.key)))
-        sound = [ids for ids in sound if chosen[-1].id not in ids]
-    return chosen
-
-
-def _prepared(preparers: list[Call]) -> Property:
-    ids = {call.id for call in preparers}
-
-    def restrict(effects: Effects, _allowed: set[int], _refused: set[int]) -> None:
-        effects.guards.append(" || ".join(map(after, preparers)))
-
-    return Property(lambda each: None if any(record.call in ids for record in each.prelude) else 0, restrict)
 
 
 def _applied(call: Call, position: int) -> str:

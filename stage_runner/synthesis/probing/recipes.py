@@ -86,13 +86,16 @@ class RecipeBook:
         return min(found, key=lambda call: len(words_of(call.name)), default=None)
 
 
+def connects(call: Call) -> bool:
+    """Whether it attaches input or output to its object."""
+    by_callback = call.has_role("callback") and any(call.name in verbs for verbs in (words.WRITES, words.DECODES))
+    return call.is_fed or by_callback or call.has_role("stream_out", "buffer")
+
+
 def _dullness(recipe: Recipe) -> tuple[bool, bool, bool, int]:
     """Objects with input or output attached come first, then filled containers."""
     call = recipe.origin
-    connects = (
-        call.is_fed or call.has_role("stream_out", "buffer") or (call.has_role("callback") and "write" in call.name)
-    )
-    return not connects, len(call.objects) < 2, bool(call.trailing), -call.reach.bit_count()
+    return not connects(call), len(call.objects) < 2, bool(call.trailing), -call.reach.bit_count()
 
 
 def _left_by(experiment: Experiment) -> Iterator[Recipe]:

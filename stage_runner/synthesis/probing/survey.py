@@ -1,19 +1,21 @@
 """Trying every call on objects in a range of states, which earlier experiments make."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
-from stage_runner.contracts.ownership import Ownership
+from stage_runner.contracts.ownership import Constraint, Ownership
+from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import SMALL
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.priors import may_change
 from stage_runner.synthesis.probing.experiments import Experiment, Recipe, perform
-from stage_runner.synthesis.probing.inference import infer_effects
+from stage_runner.synthesis.probing.inference import comparable, infer_effects, troubled
 from stage_runner.synthesis.probing.observer import Observer
 from stage_runner.synthesis.probing.properties import properties_of
-from stage_runner.synthesis.probing.recipes import RecipeBook
+from stage_runner.synthesis.probing.recipes import RecipeBook, connects
 from stage_runner.synthesis.program import LITERAL, Record, number
 from stage_runner.synthesis.steps import comes_from
 
@@ -22,6 +24,10 @@ QUOTAS = [(12, 2), (5, 4), (3, 2), (2, 1), (1, 1), (0, 0)]
 MAX_VARIANTS = 12
 CALLS_AT_ONCE = 25
 PARTNERS = 3
+MAX_SETUPS = 16
+MAX_PREPARERS = 5
+MAX_SPOILERS = 4
+MIN_VICTIMS = 3
 # A call that changes nothing and makes nothing has little to show.
 ENOUGH_FOR_A_READER = 16
 
@@ -34,6 +40,7 @@ class Survey:
         self.knowledge, self.calls, self.observer, self.samples = knowledge, calls, observer, samples
         self.book = RecipeBook(calls, observer)
         self.experiments: dict[Call, list[Experiment]] = defaultdict(list)
+        self.preparers: dict[Call, list[Call]] = {}
         self.fields_of = {call: knowledge.step_of(call).fields for call in calls}
         self.parents_of = {call: comes_from(call, knowledge.catalog) for call in calls}
 
@@ -46,14 +53,39 @@ class Survey:
         # A call that has done nothing yet may want an object that was passed over.
         self._perform([call for call in due if self._is_idle(call)], self.book.add_spare(), deadline)
 
+    def set_aside_spoilers(self, essential: set[str]) -> list[Constraint]:
+        """A call after which several sound functions go wrong leaves its object fit only to be read."""
+        found = []
+        while len(found) < MAX_SPOILERS:
+            victims: Counter[int] = Counter()
+            for experiments in map(comparable, self.experiments.values()):
+                bad = troubled(experiments)
+                for suspect in set.intersection(*(each.history for each in bad)) if bad else ():
+                    exposed = [each for each in experiments if suspect in each.history]
+                    victims[suspect] += len(exposed) * 3 < len(experiments) * 2
+            calls = (
+                self.knowledge.catalog.by_id[each] for each, count in victims.most_common() if count >= MIN_VICTIMS
+            )
+            if not (spoiler := next((call for call in calls if may_change(call) and call.key not in essential), None)):
+                break
+            evidence = f"When probed, {victims[spoiler.id]} other functions went wrong only after it."
+            found.append(Constraint(call=spoiler.key, kind="freezes", evidence=evidence))
+            for call, experiments in self.experiments.items():
+                self.experiments[call] = [each for each in experiments if spoiler.id not in each.history]
+        return found
+
     def conclude(self, essential: set[str]) -> Ownership:
         """An essential call stays in use whatever happened: its crashes may be the library's, and triage decides."""
         ownership = Ownership()
         for call in self.calls:
             experiments = self.experiments[call]
-            properties = properties_of(call, experiments, self.book, self.knowledge)
+            properties = properties_of(call, self.book, self.knowledge)
             effects, trouble = infer_effects(call, self.knowledge.catalog, experiments, properties)
-            if trouble and call.key not in essential:
+            if effects:
+                effects.prepared_by = [each.key for each in self.preparers.get(call, [])]
+            if self.knowledge.catalog.types.destroys(call.function):
+                ownership.effects[call.key] = self.knowledge.effects_of(call)
+            elif trouble and call.key not in essential:
                 ownership.unsafe[call.key] = trouble
             elif effects:
                 ownership.effects[call.key] = effects
@@ -66,22 +98,52 @@ class Survey:
                 break
             planned = [each for call in calls[start : start + CALLS_AT_ONCE] for each in self._plan(call, fresh)]
             perform(planned, self.observer)
+            for call in calls[start : start + CALLS_AT_ONCE]:
+                own = [each for each in planned if each.call is call]
+                if call not in self.preparers and self._find_preparers(call, own):
+                    again = list(self._plan(call, self.book.chosen))
+                    perform(again, self.observer)
+                    self.experiments[call] = []
+                    planned = [each for each in planned if each.call is not call] + again
             for each in planned:
                 self.experiments[each.call].append(each)
             done += planned
         return done
 
+    def _find_preparers(self, call: Call, experiments: list[Experiment]) -> bool:
+        """Where a call mostly goes wrong, look for the few others that cure it, as by giving output somewhere to go."""
+        made = [each for each in experiments if each.ending != "skipped"]
+        crashed = [each for each in made if each.ending == "leak" or (each.traced and not each.traced.returned)]
+        if not call.objects or 2 * len(crashed) <= len(made):
+            return False
+        simplest = min(crashed, key=lambda each: len(each.prelude))
+        setups = [
+            each
+            for each in self.calls
+            if each is not call and len(each.objects) == 1 and each.objects[0].position == 0 and not each.outputs
+            and each.needs[0] in call.needs[0].lineage and may_change(each) and each.name not in words.REMOVES
+        ]  # fmt: skip
+        setups.sort(key=lambda each: (not connects(each), each.name not in words.INITIALISES))
+        tries = {each: replace(simplest, setup=self._variants(each)[-1]) for each in setups[:MAX_SETUPS]}
+        perform([*tries.values()], self.observer)
+        cures = [each for each, tried in tries.items() if tried.ending == "clean"]
+        self.preparers[call] = cures if len(cures) <= MAX_PREPARERS else []
+        return bool(self.preparers[call])
+
     def _is_understood(self, call: Call) -> bool:
         made = [each for each in self.experiments[call] if each.ending != "skipped"]
         if call.function.variadic or self.knowledge.catalog.types.destroys(call.function):
-            return bool(made)
+            return bool(made) or not call.function.variadic
         quiet = all(each.ending == "clean" and not each.is_productive for each in made)
         return len(made) >= ENOUGH_FOR_A_READER and quiet and not (call.makes or may_change(call))
 
     def _is_idle(self, call: Call) -> bool:
         clean = [each for each in self.experiments[call] if each.ending == "clean"]
-        should_act = bool(call.makes) or (len(call.objects) - len(self.parents_of[call]) > 1 and may_change(call))
-        return not clean or (should_act and not any(each.is_productive for each in clean))
+        if len(call.objects) - len(self.parents_of[call]) > 1 and call.name in words.SETS:
+            return len({each.outcome for each in clean if each.is_productive}) < 2 and not any(
+                each.gone for each in clean
+            )
+        return not clean or (bool(call.makes) and not any(each.is_productive for each in clean))
 
     def _plan(self, call: Call, fresh: list[Recipe]) -> Iterator[Experiment]:
         fields = self.fields_of[call]
@@ -94,6 +156,9 @@ class Survey:
                 for value in (None,) if index is None else (0, SMALL):
                     indexed = record.with_field(index, number(value)) if index is not None and value else record
                     experiment = Experiment(call, indexed, object_fields, recipes, value)
+                    preparers = self.preparers.get(call)
+                    if preparers and experiment.history.isdisjoint(each.id for each in preparers):
+                        experiment = replace(experiment, setup=self._variants(preparers[0])[-1])
                     if len(experiment.slot_of) == len(object_fields):
                         yield experiment
 
@@ -123,7 +188,7 @@ class Survey:
         """With each sample, or with each member of an enum where that decides what is made."""
         plain, fields = Record(call.id), self.fields_of[call]
         if any(field.role == "data" for field in fields):
-            samples = self.samples.get(call.key) or self.samples[""][: 1 if call.objects else 3]
+            samples = self.samples.get(call.key) or self.samples[""][:3]
             return [
                 Record(call.id, tuple(LITERAL + sample if field.role == "data" else b"" for field in fields))
                 for sample in samples[: 2 if call.objects else None]

@@ -1,0 +1,36 @@
+from stage_runner.contracts.ownership import RESULT
+
+
+def effects(knowledge, name):
+    return knowledge.ownership.effects[name]
+
+
+def test_a_result_that_dies_with_its_container_is_borrowed(knowledge):
+    assert not effects(knowledge, "pantry_at").made[RESULT].owned
+
+
+def test_a_detached_item_and_printed_text_are_the_callers(knowledge):
+    assert effects(knowledge, "pantry_detach_last").made[RESULT].owned
+    assert effects(knowledge, "pantry_print").made[RESULT].owned
+
+
+def test_an_item_is_given_away_only_when_adding_succeeds(knowledge):
+    use = effects(knowledge, "pantry_add").uses[1]
+    assert (use.whole, use.gone_when) == (True, ["zero"])
+
+
+def test_an_object_that_another_points_into_is_pinned(knowledge):
+    assert effects(knowledge, "pantry_label_new").uses[0].pinned
+
+
+def test_an_index_is_kept_below_the_count(knowledge):
+    assert effects(knowledge, "pantry_at").guards == ["(size_t)$1 < (size_t)pantry_count($0)"]
+
+
+def test_a_call_that_needs_setting_up_waits_for_it(knowledge):
+    assert effects(knowledge, "pantry_scribe_flush").prepared_by == ["pantry_scribe_set_output"]
+
+
+def test_a_number_that_overflows_is_narrowed_and_the_function_kept(knowledge):
+    rules = [(rule.call, rule.kind, rule.argument) for rule in knowledge.constraints.all]
+    assert rules == [("pantry_fill", "small", "grams")]

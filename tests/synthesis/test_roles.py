@@ -1,0 +1,32 @@
+import pytest
+
+from stage_runner.synthesis.knowledge import Knowledge
+
+SIGNATURES = {
+    "int squeeze(const char *src, char *dst, int srcSize, int dstCapacity)": "data buffer length length",
+    "int store(const char *name, const unsigned char *data, size_t length)": "word data length",
+    "int decode_into(void *out, size_t *out_size, const void *in, size_t in_size)": "buffer length data length",
+    "int scan(const char *begin, const char *end, int *line)": "data end scalar_out",
+    "int average(const double *values, int count)": "data length",
+    "int parse_stream(FILE *input, int flags)": "stream_in number",
+    "int write_stream(FILE *output, const char *title)": "stream_out text",
+    "int load_fd(int fd)": "descriptor_in",
+    "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
+}
+
+
+@pytest.fixture(scope="module")
+def catalog(prepared_task):
+    header = "#include <stdio.h>\n" + "".join(f"{signature};\n" for signature in SIGNATURES)
+    code = '#include "mixed.h"\n' + "".join(f"{signature} {{ return 1; }}\n" for signature in SIGNATURES)
+    return Knowledge.of(prepared_task({"mixed.h": header, "mixed.c": code}, "analysis").folder).catalog
+
+
+@pytest.mark.parametrize(("signature", "roles"), SIGNATURES.items())
+def test_parameters_get_the_roles_that_their_types_and_names_suggest(catalog, signature, roles):
+    call = catalog.calls[signature.split("(")[0].split()[-1]]
+    assert " ".join(argument.role for argument in call.arguments) == roles
+
+
+def test_each_buffer_is_paired_with_its_own_length(catalog):
+    assert [argument.partner for argument in catalog.calls["squeeze"].arguments] == [2, 3, 0, 1]
