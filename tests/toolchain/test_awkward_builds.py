@@ -144,6 +144,20 @@ def test_a_library_keeps_its_assembly_and_a_source_that_it_compiles_twice(new_ta
     assert evaluate(task, "wide.h", "at8() + at16() + seven") == 9
 
 
+def test_a_source_that_make_generates_and_then_deletes_is_kept(new_task):
+    rules = "libone.a: one.o two.o\n\tar rc $@ $^\n%.c: %.in\n\tcp $< $@\n"
+    task = new_task(ONE | {"two.in": "int two(void) { return 2; }\n", "Makefile": rules})
+    assert sources_of(build_library(task.context())) == ["one.c", "two.c"]
+    assert evaluate(task, "one.h", "two()", "repro", workspace=task.folder.work / "clean") == 2
+
+
+def test_headers_are_named_from_their_own_folder_unless_they_name_each_other_otherwise(new_task):
+    files = {"config.h": "", "lib/one.h": "", "parts/a.h": "#include <parts/b.h>\n", "parts/b.h": ""}
+    files |= {"one.c": "int one(void) { return 1; }\n", "Makefile": MAKEFILE + "install:\n\tcp *.h */*.h /no/such\n"}
+    build = build_library(new_task(files).context())
+    assert sorted(map(build.include_name, build.installed_headers)) == ["config.h", "one.h", "parts/a.h", "parts/b.h"]
+
+
 def test_optional_parts_join_only_if_they_compile_and_link(new_task):
     files = ONE | {"Makefile": MAKEFILE + "install:\n\tcp one.h /no/such/include\n"}
     for name, body in {"sound": "one()", "broken": "}", "needy": "absent()"}.items():

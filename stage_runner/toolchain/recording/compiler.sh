@@ -60,12 +60,22 @@ done
 [ "$output" != /dev/null ] && [ -n "$sources$inputs" ] || probe "$@"
 [ $kind != object ] || [ -n "$sources" ] || probe "$@"
 
+count=0
+while [ -e "$HARROW_RECORDING/steps/$$.$count" ]; do count=$((count + 1)); done
+step=$$.$count
+
 IFS=$newline
-# A short source that the build has just written may be a probe, whose answer must be true.
 deferred=''
 for source in $sources; do
     [ -f "$source" ] || probe "$@"
-    [ "$source" -nt "$HARROW_RECORDING/copied" ] && [ "$(wc -c <"$source")" -lt 4096 ] || deferred=yes
+    if [ "$source" -nt "$HARROW_RECORDING/copied" ]; then
+        # make deletes the intermediate sources that it generates.
+        cp "$source" "$HARROW_RECORDING/sources/$step-${source##*/}"
+        # A short one may be a probe, whose answer must be true.
+        [ "$(wc -c <"$source")" -lt 4096 ] || deferred=yes
+    else
+        deferred=yes
+    fi
 done
 behind=''
 if [ $kind != object ] && [ -n "$inputs" ]; then
@@ -75,9 +85,6 @@ if [ $kind != object ] && [ -n "$inputs" ]; then
     case $behind in *deferred*) deferred=yes ;; esac
 fi
 
-count=0
-while [ -e "$HARROW_RECORDING/steps/$$.$count" ]; do count=$((count + 1)); done
-step=$$.$count
 mark="harrow-step:$step;"
 [ -z "$deferred" ] || mark="harrow-deferred:$step;"
 [ -n "$deferred" ] || real "$@" -w -O0 || exit

@@ -85,6 +85,7 @@ class Recorder:
         programs = self.recording / "bin"
         programs.mkdir(parents=True)
         (self.recording / "steps").mkdir()
+        (self.recording / "sources").mkdir()
         (self.recording / "copied").touch()
         os.utime(self.recording / "copied", (COPY_TIME, COPY_TIME))
         shutil.copyfile(Path(__file__).with_name("compiler.sh"), programs / "compiler.sh")

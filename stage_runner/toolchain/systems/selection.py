@@ -76,7 +76,12 @@ def recorded_recipe(
 
 
 def _units_of(step: Step, recorder: Recorder) -> list[CompileUnit]:
-    sources = [source for source in step.sources if source.is_relative_to(recorder.tree) and source.is_file()]
+    sources = [source for source in step.sources if source.is_relative_to(recorder.tree)]
+    for source in sources:
+        if not source.exists() and (kept := recorder.recording / "sources" / f"{step.number}-{source.name}").exists():
+            source.parent.mkdir(parents=True, exist_ok=True)
+            kept.replace(source)
+    sources = [source for source in sources if source.is_file()]
     flags = meaningful_flags(step.words, step.directory, recorder.root) if sources else []
     return [make_unit(str(source.relative_to(recorder.root)), step.language(source), flags) for source in sources]
 
