@@ -46,9 +46,14 @@ class BuildFailure(Exception):
 
     @property
     def excerpt(self) -> str:
-        lines = self.log.splitlines()
-        first = next((index for index, line in enumerate(lines) if _ERROR_LINE.search(line)), None)
-        return last_lines(self.log if first is None else "\n".join(lines[first : first + 8]), 8)
+        return first_error(self.log, 8)
+
+
+def first_error(log: str, count: int) -> str:
+    """`count` lines from the first that reports an error, or else the last ones."""
+    lines = log.splitlines()
+    first = next((index for index, line in enumerate(lines) if _ERROR_LINE.search(line)), None)
+    return last_lines(log if first is None else "\n".join(lines[first : first + count]), count)
 
 
 def last_lines(text: str, count: int) -> str:
@@ -64,7 +69,7 @@ def explain(failures: dict[str, BuildFailure]) -> ProblemError:
         return ProblemError(
             "missing_dependency",
             f"The build needs the {failure.missing}, which is missing.\n{detail}",
-            "Install it (a library needs its -dev package), or name a folder that holds it with --dependency-prefix.",
+            "Install it (a library needs its -dev package), or name a folder that holds it with --prefix.",
         )
     return ProblemError(
         "build_failed",

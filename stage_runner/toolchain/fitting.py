@@ -8,7 +8,7 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.library import CompileUnit, LeftOut
 from stage_runner.toolchain.archives import compile_units, make_unit
-from stage_runner.toolchain.diagnosis import BuildFailure, last_lines
+from stage_runner.toolchain.diagnosis import BuildFailure, first_error
 from stage_runner.toolchain.symbols import Symbols, libraries_defining, plain_name, read_symbols, unresolved_symbols
 from stage_runner.toolchain.systems.recipe import Recipe
 
@@ -24,6 +24,7 @@ class Fitting:
         self._root = context.folder.root
         self._recipe = recipe
         self._errors: dict[str, str] = {}
+        self._strong: set[str] = set()
         self.units: list[CompileUnit] = []
         self.symbols: dict[str, Symbols] = {}  # by object
         self.link_flags = list(dict.fromkeys(recipe.link_flags))
@@ -38,8 +39,7 @@ class Fitting:
             blamed = [] if self._recipe.guessed else broken
             raise BuildFailure(f"{broken[0]} does not compile", self._errors[broken[0]], blamed)
         for source, log in self._errors.items():
-            cause = next((line for line in log.splitlines() if "error:" in line), log)
-            self._leave_out(source, f"does not compile: {last_lines(cause, 1)}")
+            self._leave_out(source, f"does not compile: {first_error(log, 1)}")
         for unit in compiled:
             self._admit(unit, strict=unit.source not in required)
         if not self.units:
@@ -78,7 +78,7 @@ class Fitting:
 
     def _admit(self, unit: CompileUnit, *, strict: bool) -> None:
         symbols = self.symbols[unit.object]
-        twice = set().union(*(symbols.strong & self.symbols[other.object].strong for other in self.units))
+        twice = symbols.strong & self._strong
         if entry := symbols.defined & _ENTRY_POINTS:
             self._leave_out(unit.source, f"defines {entry.pop()}")
         elif twice and (strict or 2 * len(twice) > len(symbols.strong)):
@@ -87,6 +87,7 @@ class Fitting:
             self._leave_out(unit.source, "defines nothing")
         else:
             self.units.append(unit)
+            self._strong |= symbols.strong
             if twice and "-Wl,-z,muldefs" not in self.link_flags:  # old code counts on common symbols
                 self.link_flags.append("-Wl,-z,muldefs")
 
@@ -108,8 +109,7 @@ class Fitting:
             for unit in providers:
                 self._admit(unit, strict=True)
                 required.add(unit.source)
-        own = {name for unit in self.units for name in self.symbols[unit.object].strong}
-        libraries = libraries_defining(wanted, own, self._context.request.spec.dependency_prefix)
+        libraries = libraries_defining(wanted, self._strong, self._context.request.spec.dependency_prefix)
         self.link_flags += libraries
         return self._unresolved() if libraries else missing
 

@@ -130,7 +130,7 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
         tree=str(TREE),
         commands=recorder.commands,
         units=units,
-        assembly=[unit for unit in fitting.units if unit not in units],
+        assembly=[unit for unit in fitting.units if not language_of(unit.source)],
         include_dirs=[*map(str, public_include_dirs(includes, public)), *(d for d in searched if d.startswith("/"))],
         installed_headers=[str(header) for header in headers],
         defines=common_defines([unit for unit in units if unit.source not in spare]),

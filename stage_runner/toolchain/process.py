@@ -90,6 +90,7 @@ def run_bounded(
 
     def expire() -> None:
         expired.set()
+        _kill_descendants(process.pid)
         kill_group()
 
     timer = threading.Timer(min(max(seconds, 0), threading.TIMEOUT_MAX), expire)
@@ -113,3 +114,12 @@ def run_bounded(
         cpu_seconds=usage.ru_utime + usage.ru_stime,
         wall_seconds=time.monotonic() - started,
     )
+
+
+def _kill_descendants(pid: int) -> None:
+    """Ninja, for one, gives each of its children a process group of its own."""
+    import psutil  # only a time-out pays for this import
+
+    for child in psutil.Process(pid).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()

@@ -27,7 +27,7 @@ _PERIPHERAL_FOLDER = re.compile(
     re.IGNORECASE,
 )
 _OTHER_PLATFORM = re.compile(
-    r"(.*[-_])?(win(32|64|dows|ce|rt)?|msvc|mingw|msdos|os2|os400|vms|amiga|darwin|mac(os)?x?|osx|ios|android|wasm|qnx)",
+    r"(.*[-_])?(win(32|64|dows|ce|rt)?|msvc|mingw|msdos|os2|os400|vms|amiga|darwin|macosx?|osx|ios|android|wasm|qnx)",
     re.IGNORECASE,
 )
 _COMMENT_OR_STRING = re.compile(rb'/\*.*?(?:\*/|\Z)|//[^\n]*|"(?:\\.|[^"\\\n])*"', re.DOTALL)

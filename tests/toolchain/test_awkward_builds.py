@@ -212,7 +212,7 @@ def test_a_later_task_reuses_the_build_until_source_or_a_system_header_changes(n
     def build_after(earlier, files):
         task = new_task(files, dependency_prefix=str(prefix))
         if earlier:
-            shutil.copytree(earlier.folder.work / "cache", task.folder.earlier / "cache")
+            shutil.copytree(earlier.folder.cache, task.folder.earlier / "cache")
         build_library(task.context())
         return task, len(runs.read_text())
 

@@ -63,5 +63,10 @@ def test_no_compiler_or_flag_of_the_builds_own_keeps_instrumentation_out(prepare
         assert not any("tsan" in name for name in symbols.needed)
 
 
+def test_a_target_that_fails_beside_the_library_is_on_record(prepared_task):
+    (failed,) = prepared_task("make", "analysis").build.left_out
+    assert "checks" in failed.reason
+
+
 def test_programs_get_the_librarys_macros_but_not_those_of_building_it(prepared_task):
     assert prepared_task("cmake", "analysis").build.defines == ["-DRUNS_WIDE=1"]

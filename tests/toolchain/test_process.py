@@ -24,6 +24,15 @@ def test_children_do_not_outlive_the_program():
     wait_for(lambda: has_ended(int(result.text)))
 
 
+def test_a_time_out_also_ends_children_in_other_process_groups(tmp_path):
+    script = "setsid sleep 100000 & echo $! >pid; wait"
+    for seconds in (0.2, 2, 20):  # a loaded machine may not have started the child in time
+        run_bounded(["sh", "-c", script], seconds=seconds, cwd=tmp_path)
+        if pid := "".join(path.read_text() for path in tmp_path.iterdir()):
+            break
+    wait_for(lambda: has_ended(int(pid)))
+
+
 def test_long_output_keeps_its_start_and_its_end():
     result = run_bounded(["seq", "1000000"], seconds=60, output_limit=1000)
     assert result.text.startswith("1\n2\n")

@@ -33,12 +33,12 @@ _CXX = re.compile(rb"^\s*(namespace\s+\w+|template\s*<|class\s+\w+[^;]{0,200}\{)
 
 def loose_recipe(recorder: Recorder, project: Path) -> Recipe:
     includes = Includes(recorder.root)
-    files = [path for path in includes.files if not in_auxiliary_folder(path) and not is_foreign(path)]
+    files = [path for path in includes.files if not in_auxiliary_folder(path)]
     sources = [path for path in files if language_of(path) and not any(entry_points(recorder.root / path).values())]
     textually_included = {included for source in sources for included in includes.direct(source)}
     sources = [path for path in sources if path not in textually_included]
-    core = [path for path in sources if not is_auxiliary(path) and not is_peripheral(path)]
-    headers = _own([path for path in files if is_header(path)])
+    core = [path for path in sources if not (is_auxiliary(path) or is_peripheral(path) or is_foreign(path))]
+    headers = _own([path for path in files if is_header(path) and not is_foreign(path)])
     defined = b"".join(code_of(recorder.root / source) for source in core)
     single = {
         header: switch
@@ -51,12 +51,16 @@ def loose_recipe(recorder: Recorder, project: Path) -> Recipe:
     if not core and not single:
         return header_recipe(recorder, headers)
     # Without its declaration a function returns int, and half a pointer would look like the library's bug.
-    flags = ["-D_GNU_SOURCE", *(f"-I{folder}" for folder in includes.folders_needed([*core, *single, *sources]))]
-    units = {source: make_unit(str(source), language_of(source) or "c", flags) for source in sources}
+    flags = ["-D_GNU_SOURCE", *(f"-I{folder}" for folder in includes.folders_needed([*core, *single]))]
+
+    def unit(source: Path) -> CompileUnit:
+        own = dict.fromkeys([*flags, *(f"-I{folder}" for folder in includes.folders_needed([source]))])
+        return make_unit(str(source), language_of(source) or "c", list(own))
+
     return Recipe(
-        units=[*(units[source] for source in core), *(_unit_for(recorder, *item, flags) for item in single.items())],
+        units=[*map(unit, core), *(_unit_for(recorder, *item, flags) for item in single.items())],
         headers=[] if core else list(single),
-        spare=[unit for source, unit in units.items() if source not in core],
+        spare=[unit(source) for source in sorted(set(sources) - set(core))],
         guessed=True,
     )
 

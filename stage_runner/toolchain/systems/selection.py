@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stage_runner.contracts.library import CompileUnit, LeftOut
 from stage_runner.toolchain.archives import make_unit
-from stage_runner.toolchain.diagnosis import BuildFailure
+from stage_runner.toolchain.diagnosis import BuildFailure, first_error
 from stage_runner.toolchain.recording.flags import external_libraries, meaningful_flags, relative_to_task
 from stage_runner.toolchain.recording.recorder import Recorder
 from stage_runner.toolchain.recording.steps import Step, read_steps, steps_within
@@ -62,6 +62,8 @@ def recorded_recipe(
     public = dict.fromkeys(Path(relative_to_task(header, recorder.root)) for header in headers if header.is_file())
     recipe = Recipe([], [header for header in public if is_header(header) and not header.is_absolute()])
     recipe.headers = first_tier(recipe.headers, lambda header: not is_private(header))
+    if not succeeded:
+        recipe.left_out.append(LeftOut(name="a target that failed", reason=first_error(recorder.transcript, 1)))
     if products:
         _take_products(recipe, _main_products(products, installed), recorder.root)
     else:
