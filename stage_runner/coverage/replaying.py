@@ -63,7 +63,7 @@ def replay_binary(folder: TaskFolder, harness: Harness) -> Path:
 
 
 def compile_runtime(folder: TaskFolder) -> Path:
-    runtime = folder.binary("replay-main.o", "coverage").absolute()
+    runtime = folder.binary(".replay_main.o", "coverage").absolute()
     if not runtime.exists():
         runtime.parent.mkdir(parents=True, exist_ok=True)
         # Clang renames its output into place, so a killed stage leaves no half of one.

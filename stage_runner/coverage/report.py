@@ -68,6 +68,7 @@ def _run_llvm_cov(measurement: Measurement, scratch: Path) -> bytes:
 
 
 def _text_profile(measurement: Measurement) -> Iterator[str]:
+    yield "# llvm-profdata knows a text profile by a start that is plain ASCII.\n"
     counts, index = measurement.counts(), measurement.index
     columns = index.functions[["structure_hash", "first_counter", "counters"]].tolist()
     for symbol, (structure, first, count) in zip(index.symbols, columns, strict=True):

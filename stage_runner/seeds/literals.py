@@ -22,7 +22,8 @@ _TOKEN = re.compile(
     _COMMENT + rb"|#[ \t]*include[^\n]*|" + CHARACTER
     + rb'|R"(?P<mark>\w{0,16})\((?P<raw>.*?)(?:\)(?P=mark)"|\Z)'
     + rb"|(?P<strings>(?:" + STRING + _GAP + rb")++)"
-    + rb"|\{(?P<array>(?:" + _GAP + _BYTE + _GAP + rb",?)++)" + _GAP + rb"\}",
+    + rb"|\{(?P<array>(?:" + _GAP + _BYTE + _GAP + rb",?)++)" + _GAP + rb"\}"
+    + rb'|"[^\n]*',  # one that never ends
     re.DOTALL,
 )  # fmt: skip
 _STRING_PART = re.compile(_COMMENT + rb"|(" + STRING + rb")", re.DOTALL)

@@ -6,6 +6,7 @@ Names only hint at what a function accepts. So `prepare` takes a few likely seed
 
 import re
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice, zip_longest
@@ -20,6 +21,7 @@ from stage_runner.seeds.corpus import add_inputs, input_name
 from stage_runner.seeds.dictionaries import add_words, repository_dictionaries, words_near
 from stage_runner.seeds.literals import Example, find_examples
 from stage_runner.seeds.samples import SampleGroup, find_samples
+from stage_runner.synthesis.words import words_of
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
 
@@ -32,6 +34,8 @@ MOST_EXAMPLE_BYTES = 1 << 20
 FILES_OF_AN_INCIDENTAL_FORMAT = 3
 MOST_REPOSITORY_WORDS = 400
 MOST_CRASHING_SEEDS = 3
+FIRST_BATCH = 300
+WALL_SECONDS_OF_A_CPU_SECOND = 10  # on a busy machine
 # Every harness gets these, so that none starts from nothing: text, and something that compresses.
 FALLBACK_SEEDS = [b"a", b"0123456789 abcdefghij " * 8]
 
@@ -51,47 +55,54 @@ class Seeder:
         seeds = [*islice(files, FIRST_FILES), *islice(examples, FIRST_EXAMPLES)]
         add_inputs(self.folder.corpus(harness.name), seeds or FALLBACK_SEEDS)
 
-    def add_accepted(self, harnesses: list[Harness], seconds: float = 60) -> float:
+    def add_accepted(self, harnesses: list[Harness], cpu_seconds: float, seconds: float) -> float:
         """Seed built harnesses with the candidates that reach new edges. Returns the CPU seconds of executing them.
 
         One harness tries them for each format, and the others of that format take its choice.
         """
-        cpu_seconds = 0.0
-        formats = dict.fromkeys(harness.format for harness in harnesses)
-        for name in formats:
+        deadline, spent = time.monotonic() + seconds, 0.0
+        formats = list(dict.fromkeys(harness.format for harness in harnesses))
+        for done, name in enumerate(formats):
             alike = [harness for harness in harnesses if harness.format == name]
             if not (chosen := _accepted_folder(self.folder, name)).exists():
                 tester = min(alike, key=lambda harness: harness.shape != "pipeline")
-                cpu_seconds += self._winnow(tester, chosen, seconds / len(formats))
+                spent += self._winnow(tester, chosen, (cpu_seconds - spent) / (len(formats) - done), deadline)
             accepted = [path.read_bytes() for path in chosen.iterdir()]
             for harness in alike:
                 add_inputs(self.folder.corpus(harness.name), accepted)
-        return cpu_seconds
+        return spent
 
-    def _winnow(self, harness: Harness, chosen: Path, seconds: float) -> float:
+    def _winnow(self, harness: Harness, chosen: Path, cpu_seconds: float, deadline: float) -> float:
+        """In growing batches, the likeliest first, so that running out of time loses only the least likely."""
+        # Edges alone: by hit counts, any long file would look new.
+        command = [str(self.folder.binary(harness.name).absolute()), "-merge=1", "-use_counters=0", "-timeout=2"]
+        command += ["-detect_leaks=0", "-close_fd_mask=3", "kept"]
+        environment = sanitizer_environment(leaks=False, symbolize=False, malloc_context_size=0)
+        candidates = iter(dict.fromkeys(self._candidates(harness)))
+        spent, size = 0.0, FIRST_BATCH
         chosen.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=chosen.parent) as name, tempfile.TemporaryDirectory() as candidates:
+        with tempfile.TemporaryDirectory(dir=chosen.parent) as name:
             scratch = Path(name)
-            (kept := scratch / "kept").mkdir()
-            for number, data in enumerate(dict.fromkeys(self._candidates(harness))):
-                Path(candidates, str(number)).write_bytes(data)
-            # Edges alone: by hit counts, any long file would look new.
-            command = [str(self.folder.binary(harness.name).absolute()), "-merge=1", "-use_counters=0", "-timeout=2"]
-            command += ["-detect_leaks=0", "-close_fd_mask=3", "kept", candidates]
-            environment = sanitizer_environment(leaks=False, symbolize=False, malloc_context_size=0)
-            merged = run_bounded(command, cwd=scratch, seconds=seconds, env=environment)
+            (scratch / "kept").mkdir()
+            while spent < cpu_seconds and time.monotonic() < deadline and (batch := list(islice(candidates, size))):
+                with tempfile.TemporaryDirectory() as inputs:
+                    for number, data in enumerate(batch):
+                        Path(inputs, str(number)).write_bytes(data)
+                    seconds = min(deadline - time.monotonic(), WALL_SECONDS_OF_A_CPU_SECOND * (cpu_seconds - spent + 1))
+                    spent += run_bounded([*command, inputs], cwd=scratch, seconds=seconds, env=environment).cpu_seconds
+                size *= 4
             # A seed that crashes may have found a bug. In the corpus, the first round meets and reports it.
             crashing = sorted((path.read_bytes() for path in scratch.glob("crash-*")), key=len)
             add_inputs(self.folder.corpus(harness.name), crashing[:MOST_CRASHING_SEEDS])
-            kept.rename(chosen)
-        return merged.cpu_seconds
+            (scratch / "kept").rename(chosen)
+        return spent
 
     def _candidates(self, harness: Harness) -> Iterator[bytes]:
         passed, words = self._passed_to(harness), self._name_words(harness)
-        examples = self._examples
-        if len(examples) > MOST_EXAMPLES:
-            hint = re.compile("|".join(words).encode(), re.IGNORECASE)
-            examples = sorted(examples, key=lambda one: (not passed.search(one.context), not hint.search(one.context)))
+        hint = re.compile("|".join(words).encode(), re.IGNORECASE)
+        examples = sorted(
+            self._examples, key=lambda one: (not passed.search(one.context), not hint.search(one.context))
+        )
         yield from _within(self._files(harness), MOST_FILES, MOST_FILE_BYTES)
         yield from _within((example.data for example in examples), MOST_EXAMPLES, MOST_EXAMPLE_BYTES)
         yield from FALLBACK_SEEDS
@@ -99,11 +110,11 @@ class Seeder:
     def _files(self, harness: Harness) -> Iterator[bytes]:
         """Formats take turns, those named like the entry function first."""
         words = self._name_words(harness)
-        named = [group for group in self._samples if group.format in words]
-        data = [group for group in self._samples if group.is_test_data and group not in named]
-        for path in _in_turns([group.paths for group in named + data]):
+        named = [group.paths for group in self._samples if group.format in words]
+        others = [group for group in self._samples if group.format not in words]
+        for path in _in_turns(named + [group.paths for group in others if group.is_test_data]):
             yield (self.folder.root / path).read_bytes()
-        rest = [group.paths[-FILES_OF_AN_INCIDENTAL_FORMAT:] for group in self._samples if group not in named + data]
+        rest = [group.paths[-FILES_OF_AN_INCIDENTAL_FORMAT:] for group in others if not group.is_test_data]
         for path in _in_turns(rest):
             yield (self.folder.root / path).read_bytes()[: harness.max_len]
 
@@ -125,8 +136,8 @@ class Seeder:
     def _passed_to(self, harness: Harness) -> re.Pattern[bytes]:
         return re.compile(re.escape(self._entry_name(harness).rpartition("::")[2].encode()) + rb"\w*\s*\(")
 
-    def _name_words(self, harness: Harness) -> list[str]:
-        return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+", self._entry_name(harness))]
+    def _name_words(self, harness: Harness) -> tuple[str, ...]:
+        return words_of(self._entry_name(harness))
 
     @cached_property
     def _samples(self) -> list[SampleGroup]:

@@ -28,9 +28,9 @@ def run(context: StageContext, params: BuildParams) -> BuildOutput:
         list(pool.map(builder.build, pending))
     builder.store_what_was_learned()
     allowed = LONGEST_SEEDING if params.fuzz_cpu_seconds is None else params.fuzz_cpu_seconds
-    seconds = min(allowed, LONGEST_SEEDING, context.seconds_left)
     seeded = [harness for harness in pending if harness.status == "ready" and harness.shape != "sequence"]
-    cpu_seconds = Seeder(folder, builder.library, builder.knowledge.catalog.api).add_accepted(seeded, seconds)
+    seeder = Seeder(folder, builder.library, builder.knowledge.catalog.api)
+    cpu_seconds = seeder.add_accepted(seeded, min(allowed, LONGEST_SEEDING), context.seconds_left / 2)
     for planned in builder.plan.harnesses:
         if planned.name in builder.newly_passed and planned.shape == "pipeline":
             vary_seeds(folder, builder.knowledge, planned)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.llvm_reference import Reference, sides_by_replay
-from stage_runner.contracts.coverage import CoverageSummary
+from stage_runner.contracts.coverage import CoverageSummary, Frontier, Ratio
 from stage_runner.coverage import mapping, measurement
 from stage_runner.coverage.measurement import Measurement
 from stage_runner.coverage.replaying import Status, replay
@@ -133,6 +133,21 @@ def test_reports_hold_the_whole_library_and_no_harness(built_task):
     page = (task.folder.coverage / "html" / "index.html").read_text()
     assert "ledger.c" in page
     assert "parse.c" not in page
+
+
+def test_accents_spaces_latin_1_and_crlf_change_nothing(built_task):
+    code = "/* café */\r\nstatic int odd(int n) {\r\n  return n > 'é' ? 1 : 0;\r\n}\r\n"
+    code += "int ledger_parse(const unsigned char *d, unsigned long n) { return odd(n); }\r\n"
+    header = "int ledger_parse(const unsigned char *d, unsigned long n);\n"
+    task = built_task({"mes sources/été.c": code.encode("latin-1"), "mes sources/ledger.h": header})
+    entry = "int LLVMFuzzerTestOneInput(const unsigned char *d, unsigned long n) { return ledger_parse(d, n); }"
+    put_harness(task.folder, header + entry, [b"x"])
+
+    assert write_reports(task.context()).branches == Ratio(covered=1, total=2)
+
+    [branch] = load(task.folder.frontier, Frontier).blocked
+    assert (branch.file, branch.line, branch.condition) == ("mes sources/été.c", 3, "n > '\ufffd'")
+    assert task.run("improve-harness").next == "run"
 
 
 def test_a_task_without_harnesses_reports_no_coverage(built_task):

@@ -95,6 +95,6 @@ def test_a_harness_gets_the_words_it_compares_with_and_the_seeds_that_reach_new_
 
     write_files(task.folder.source, {"tests/junk.c": "".join(f'f("junk {number}");' for number in range(100))})
     assert link_harness(task.folder, task.build, harness, task.folder.binary("parse")).ok
-    assert Seeder(task.folder, task.build, Api()).add_accepted([harness]) > 0
+    assert Seeder(task.folder, task.build, Api()).add_accepted([harness], cpu_seconds=30, seconds=300) > 0
     assert {b"LOAN of 12", b"boom!"} <= corpus()
     assert sum(data.startswith(b"junk") for data in corpus()) <= 2
