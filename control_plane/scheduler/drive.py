@@ -139,6 +139,9 @@ class Drive:
             if finding not in earlier.findings:
                 findings.record_sighting(connection, row, finding, announce=announce)
         seen = {finding.id for finding in self._outcome.findings}
+        for finding in earlier.findings:
+            if finding.id not in seen:
+                findings.withdraw(connection, row, finding.id)
         for finding_id, crashes in self._outcome.still_crashes.items():
             if finding_id not in seen:
                 findings.record_replay(connection, row, finding_id, crashes=crashes, announce=announce)

@@ -61,6 +61,12 @@ def record_sighting(connection: Connection, task: Record, finding: Finding, *, a
         _tell(connection, task, row, announce)
 
 
+def withdraw(connection: Connection, task: Record, finding_id: str) -> None:
+    """The task that first reported it no longer does: it was another finding under a second signature."""
+    if (known := _lock(connection, task, finding_id)) and known.first_job_id == known.last_job_id == task.id:
+        connection.execute(findings.delete().where(findings.c.seq == known.seq))
+
+
 def record_replay(connection: Connection, task: Record, finding_id: str, *, crashes: bool, announce: bool) -> None:
     """A task ran the finding's input against its own source. A dismissal stands either way."""
     known = _lock(connection, task, finding_id)

@@ -9,7 +9,7 @@ from control_plane.scheduler import webhook
 from control_plane.views import FindingFilter, TaskFilter
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
-from tests.support.scripting import ScriptedExecutor, scripted
+from tests.support.scripting import ScriptedExecutor, scripted, write_result
 from tests.support.waiting import wait_for
 
 
@@ -79,6 +79,17 @@ def test_a_proven_bug_keeps_its_report_and_a_false_positive_is_no_finding(small_
     fuzz(small_plane, "unknown")
     finding = small_plane.service.finding("bug1")
     assert (finding.verdict, finding.last_job_id) == ("real_bug", proof.job_id)
+
+
+def test_a_finding_that_its_own_task_takes_back_is_gone(small_plane):
+    executor = small_plane.replica(["synthesize-1-0"]).executor
+    early, final = ({"findings": [{"id": name, "verdict": "unknown", "crash_type": "x"}]} for name in ("twin", "bug1"))
+    job_id = small_plane.submit(scripted("synthesize-1-0", "run-1-0", interim=early, result=final))
+    small_plane.running(job_id, "synthesize-1-0")
+    assert small_plane.service.finding("twin").status == "open"
+    write_result(executor.launches("synthesize-1-0")[0])
+    small_plane.ended(job_id)
+    assert [finding.id for finding in small_plane.service.findings(FindingFilter()).items] == ["bug1"]
 
 
 def test_a_later_task_inherits_from_its_own_repository_only_and_through_no_link(plane):

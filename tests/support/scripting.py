@@ -19,15 +19,16 @@ OUTPUTS = {
 }
 
 
-def scripted(*asks, result=None, seconds=600, code_url="https://example.invalid/owner/lib.git", **spec):
+def scripted(*asks, result=None, interim=None, seconds=600, code_url="https://example.invalid/owner/lib.git", **spec):
     """A task that runs `init`, then each ask: stage keys apart by spaces, with `&` before a background one."""
-    script = {"asks": ["init-1-0", *asks], "result": result or {}, "seconds": seconds}
+    script = {"asks": ["init-1-0", *asks], "result": result or {}, "interim": interim, "seconds": seconds}
     return TaskSpec(code_url=code_url, build_command=json.dumps(script), **spec)
 
 
 class State(TypedDict, total=False):
     spec: dict[str, Any]
     step: int
+    done: bool
     answers: list[str]
     result: dict[str, Any]
     error: dict[str, Any] | None
@@ -37,7 +38,7 @@ def scripted_graph():
     graph = StateGraph(State)
     graph.add_node("ask", _ask)
     graph.add_edge(START, "ask")
-    graph.add_conditional_edges("ask", lambda state: END if state["error"] or "result" in state else "ask")
+    graph.add_conditional_edges("ask", lambda state: END if state["done"] else "ask")
     return graph
 
 
@@ -52,8 +53,9 @@ def _ask(state):
     results = [StageResult.model_validate(result) for result in interrupt(ask)["results"]]
     answers = [*state.get("answers", []), *(result.key for result in results)]
     error = next((result.error.model_dump() for result in results if result.error), None)
-    update = {"step": step + 1, "answers": answers, "error": error}
-    if step + 1 == len(script["asks"]) and not error:
+    done = error is not None or step + 1 == len(script["asks"])
+    update = {"step": step + 1, "done": done, "answers": answers, "error": error, "result": script["interim"]}
+    if done and not error:
         update["result"] = (
             script["result"] if "outcome" in script["result"] else {**script["result"], "warnings": answers}
         )
