@@ -36,7 +36,7 @@ class ArgumentWriter:
         self.picks: list[Pick] = []
         self.callbacks: list[Callback] = []
         self.variables = {each.position: self._variable(each.param.name) for each in call.arguments}
-        lengths_last = sorted(call.arguments, key=lambda argument: argument.role == "length")
+        lengths_last = sorted(call.arguments, key=lambda argument: argument.role in ("length", "array_out"))
         written = {argument.position: self._write(argument) for argument in lengths_last}
         self.passed = [written[position] for position in sorted(written)]
         self.passed += ["fuzz_zeroed(16)" if text == OUTPUT else text for text in call.trailing]
@@ -91,6 +91,9 @@ class ArgumentWriter:
             case "data" | "key" | "buffer":
                 self.lines.append(f"fuzz_bytes {name} = {self._bytes(argument)};")
                 return f"({ctype.spelling}){name}.data"
+            case "array_out":
+                size = f"({self.variables[argument.partner or 0]}.size + 16) * sizeof *{name}"
+                self.lines.append(f"{declare(ctype, name)} = ({ctype.spelling})fuzz_zeroed({size});")
             case "length":
                 return self._write_length(argument)
             case "end":
@@ -121,6 +124,8 @@ class ArgumentWriter:
         ctype, name = argument.param.type, self.variables[argument.position]
         sized = self.call.arguments[argument.partner or 0]
         start, element = self.variables[sized.position], sized.param.type.target
+        if sized.role in ("text", "word"):
+            return f"({ctype.spelling})({start} ? strlen({start}) : 0)"
         if sized.role in ("struct", "words"):
             return f"({ctype.spelling}){start}_count"
         length = f"{start}.size" if is_bytes(element) or not element else f"({start}.size / sizeof({element.spelling}))"

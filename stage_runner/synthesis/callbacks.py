@@ -118,7 +118,9 @@ def _sizes(params: list[Variable]) -> list[int]:
 def _buffer(params: list[Variable]) -> int | None:
     """A pointer to bytes that its length follows."""
     for at in _sizes(params):
-        sized = params[at].name in words.SIZE or "size_t" in params[at].type.aliases
+        sized = (
+            params[at].name in words.SIZE or params[at].name.startswith("arg") or "size_t" in params[at].type.aliases
+        )
         if at and sized and params[at - 1].type.kind == "pointer" and is_bytes(params[at - 1].type.target):
             return at - 1
     return None

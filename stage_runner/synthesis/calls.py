@@ -149,7 +149,8 @@ class Catalog:
             return "it may open a file that a string names"
         if result_type and result_type.key == ITERATOR and not call.objects:
             return "its iterator belongs to an object that it is not given"
-        is_setter = function.result.kind == "void" or call.has_role("callback") or call.name in words.SETS
+        is_setter = function.result.kind == "void" or call.has_role("callback")
+        is_setter |= call.name in words.SETS and function.result.kind != "pointer"
         if is_setter and not (
             call.objects or call.makes or call.is_fed or call.has_role("buffer", "scalar_out", "struct_out", "unsized")
         ):

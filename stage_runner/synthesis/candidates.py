@@ -6,6 +6,7 @@ from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call, Catalog, union_of
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.objects import ObjectType
+from stage_runner.synthesis.priors import may_change
 
 MAX_DRAINS = 6
 MAX_CHAIN = 3
@@ -67,7 +68,7 @@ def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | 
     if makers is None:
         return None
     subject = makers[0][0].makes if makers else entry.makes
-    drains = [call for call in calls if _drains(call, subject) and not catalog.types.destroys(call.function)]
+    drains = [call for call in calls if _drains(call, subject, entry) and not catalog.types.destroys(call.function)]
     drains.sort(key=lambda call: (call.has_role("unsized"), -call.reach.bit_count()))
     most = drains[0].reach.bit_count() if drains else 0
     drains = [call for call in drains if call.reach.bit_count() * 3 > most and most * 4 > entry.reach.bit_count()]
@@ -84,11 +85,17 @@ def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | 
     return candidate
 
 
-def _drains(call: Call, subject: list[ObjectType]) -> bool:
+def _drains(call: Call, subject: list[ObjectType], entry: Call) -> bool:
     other_work = any(call.name in verbs for verbs in (words.SETS, words.GETS, words.WRITES, words.REMOVES))
     told_a_size = any(each.role == "number" and each.param.name in words.SIZE for each in call.arguments)
     works_on_subject = bool(call.needs) and call.needs[0] in subject and not set(call.makes) & set(subject)
-    return call.name in words.DRAINS and works_on_subject and not (call.is_fed or other_work or told_a_size)
+    does_the_work = call.name in words.DRAINS or (
+        len(call.arguments) == 1
+        and call.reach.bit_count() > 2 * entry.reach.bit_count()
+        and call.name not in words.COPIES
+        and may_change(call)
+    )
+    return does_the_work and works_on_subject and not (call.is_fed or other_work or told_a_size)
 
 
 def _drawbacks(entry: Call) -> list[tuple[float, bool, str]]:

@@ -51,6 +51,12 @@ def destruction(kind: ObjectType, target: str, parent: str) -> list[str]:
         if position == subject and key_behind(param.type):
             lines.append(f"{declare(kind.pointer, 'handle')} = ({kind.pointer}){target};")
             passed.append("&handle")
+        elif number := param.type.points_to("int", "enum"):
+            lines.append(f"{declare(number, f'reported{position}')};")
+            passed.append(f"&reported{position}")
+        elif param.type.is_number:
+            usual = next((each for each in param.examples if isinstance(each, int)), 0)
+            passed.append(f"({param.type.spelling}){usual}")
         elif position <= subject:
             passed.append(f"({param.type.spelling}){target if position == subject else parent}")
         else:

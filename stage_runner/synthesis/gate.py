@@ -12,12 +12,13 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.crashes.symbolizer import symbolise
-from stage_runner.seeds.corpus import input_names, read_input
+from stage_runner.seeds.corpus import add_inputs, input_names, read_input
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
 
 GATE_SECONDS = 60
 MAX_SEEDS = 24
+SECOND_CHANCE_RUNS = 100_000
 MAX_LOOKED_UP = 600
 PROBES = [b"\0", b"a", bytes(range(255, 0, -1)), b"0123456789 abcdefghij " * 20]
 RELOCATION = np.dtype([("offset", "<u8"), ("info", "<u8"), ("addend", "<u8")])
@@ -26,29 +27,32 @@ RELOCATION = np.dtype([("offset", "<u8"), ("info", "<u8"), ("addend", "<u8")])
 def objection_to(folder: TaskFolder, build: LibraryBuild, harness: Harness, target: str | None) -> str:
     """Empty if it passes. A harness that crashes passes: the first round meets the crash, and triage judges it."""
     binary, corpus = folder.binary(harness.name).absolute(), folder.corpus(harness.name)
-    seeds = [read_input(corpus, name) or b"" for name in input_names(corpus)[:MAX_SEEDS]]
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        for directory in ("kept", "inputs"):
-            (scratch / directory).mkdir()
-        for position, data in enumerate([*PROBES, *seeds]):
-            (scratch / "inputs" / str(position)).write_bytes(data)
-        command = [
-            str(binary),
-            "-merge=1",
-            "-merge_control_file=log",
-            "-timeout=2",
-            "-detect_leaks=0",
-            "kept",
-            "inputs",
-        ]
-        environment = sanitizer_environment(leaks=False, symbolize=False)
-        ran = run_bounded(command, cwd=scratch, seconds=GATE_SECONDS, env=environment)
-        log = (scratch / "log").read_text() if (scratch / "log").exists() else ""
-        if any(scratch.glob("crash-*")) or any(scratch.glob("timeout-*")) or any(scratch.glob("oom-*")):
+        seeds = (read_input(corpus, each) or b"" for each in input_names(corpus)[:MAX_SEEDS])
+        add_inputs(scratch / "inputs", [*PROBES, *seeds])
+        if not _examine(binary, scratch, build, harness, target):
             return ""
+        # A check of magic bytes can turn every seed away. What this finds is thrown away with the folder.
+        _run(binary, scratch, f"-runs={SECOND_CHANCE_RUNS}", "-max_total_time=10", "-seed=1", "inputs")
+        return _examine(binary, scratch, build, harness, target)
+
+
+def _run(binary: Path, scratch: Path, *arguments: str) -> str:
+    command = [str(binary), "-timeout=2", "-detect_leaks=0", *arguments]
+    environment = sanitizer_environment(leaks=False, symbolize=False)
+    return run_bounded(command, cwd=scratch, seconds=GATE_SECONDS, env=environment).text
+
+
+def _examine(binary: Path, scratch: Path, build: LibraryBuild, harness: Harness, target: str | None) -> str:
+    kept = Path(tempfile.mkdtemp(dir=scratch))
+    control = kept.with_suffix(".log")
+    output = _run(binary, scratch, "-merge=1", f"-merge_control_file={control}", str(kept), "inputs")
+    if any(path.name.startswith(("crash-", "timeout-", "oom-")) for path in scratch.iterdir()):
+        return ""
+    log = control.read_text() if control.exists() else ""
     if "STARTED" not in log:
-        return f"it does not start: {ran.text.strip()[-300:]}"
+        return f"it does not start: {output.strip()[-300:]}"
     # For each input, libFuzzer lists the edges that no earlier one reached.
     edges = [[int(edge) for edge in line.split()[2:]] for line in re.findall(r"(?m)^COV .*", log)]
     reached = _library_functions(binary, sorted({edge for each in edges for edge in each}), build, harness)
@@ -56,9 +60,7 @@ def objection_to(folder: TaskFolder, build: LibraryBuild, harness: Harness, targ
         return "it runs none of the library's code"
     if target and not any(re.search(rf"(?<!\w){re.escape(target)}(?!\w)", function) for function in reached):
         return f"it never reaches {target} in the library's own source"
-    return (
-        "" if sum(map(bool, edges)) > 1 or harness.shape == "existing" else "what it runs does not depend on its input"
-    )
+    return "" if sum(map(bool, edges)) > 1 else "what it runs does not depend on its input"
 
 
 def _library_functions(binary: Path, edges: list[int], build: LibraryBuild, harness: Harness) -> set[str]:

@@ -31,7 +31,8 @@ def length_of(params: list[Variable], position: int, taken: Container[int]) -> i
     near = [
         at
         for at in free
-        if at > position and all(is_bytes(each.type.target) or _is_length(each) for each in params[position + 1 : at])
+        if at > position
+        and all(each.type.points_to("int", "void") or _is_length(each) for each in params[position + 1 : at])
     ]
     is_string = pointer.type.target.name == "char" and pointer.name not in SOURCE
     if not pointer.type.target.const:

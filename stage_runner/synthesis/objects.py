@@ -19,6 +19,10 @@ class Destructor:
     function: Function | None = None
     position: int = 0
 
+    @property
+    def needs_parent(self) -> bool:
+        return self.function is not None and any(key_of(each.type) for each in self.function.params[: self.position])
+
 
 @dataclass(eq=False)
 class ObjectType:
@@ -123,8 +127,11 @@ class ObjectTypes:
             destructor = Destructor() if record.destructible else None
             return ObjectType(key, f"{record.spelling} *", is_class=True, destructor=destructor)
         returned, receivers = self._returned[key], self._receivers[key]
-        destroyers = sorted(self._destroyers[key], key=lambda each: _destructor_order(each.function))
         initialisers = [function for function in receivers if function.short_name in words.INITIALISES]
+        creators = [function for function in returned if function.short_name in words.CREATES] + initialisers
+        own_words = {word for name in [key, pointer, *(each.name for each in creators)] for word in words_of(name)}
+        destroyers = sorted(self._destroyers[key], key=lambda each: _destructor_order(each.function))
+        destroyers = [each for each in destroyers if not _names_a_part(each.function, own_words)] or destroyers
         allocates = any(function.short_name in words.CREATES for function in returned)
         is_plain = record and all(member.type.is_number for member in record.fields)
         if record and record.size and not allocates and (destroyers or 0 < len(initialisers) < len(receivers)):
@@ -146,29 +153,47 @@ def _is_plain_pointer(ctype: CType) -> bool:
 def _destructor_rank(function: Function) -> int:
     """A reference count's release comes before the function that it ends up calling."""
     name = function.short_name
-    return 0 if name in words.RELEASES else 1 if name in words.FREES else 2 if name in words.CLOSES else 3
+    if name in words.RELEASES or words_of(name)[-1:] == ("put",):
+        return 0
+    return 1 if name in words.FREES else 2 if name in words.CLOSES else 3
 
 
-def _destructor_order(function: Function | None) -> tuple[int, int, int]:
+def _destructor_order(function: Function | None) -> tuple[bool, int, bool, int]:
     assert function
-    return _destructor_rank(function), function.deprecated is not None, len(function.name)
+    takes_numbers = any(param.type.is_number for param in function.params)
+    return takes_numbers, _destructor_rank(function), function.deprecated is not None, len(function.name)
+
+
+def _names_a_part(function: Function | None, own_words: set[str]) -> bool:
+    """As `free_saved_images` does, where the object is a file."""
+    assert function
+    name = words_of(function.short_name)
+    verbs = [
+        at for at, word in enumerate(name) if any(word in each for each in (words.RELEASES, words.FREES, words.CLOSES))
+    ]
+    return bool(verbs) and not own_words.issuperset(name[verbs[-1] + 1 :])
 
 
 def _subject(function: Function) -> int | None:
     """The parameter that the function destroys, if it looks like a destructor."""
-    params = function.params
-    keys = [key_of(param.type) or key_behind(param.type) for param in params]
-    if function.kind != "function" or not params or _destructor_rank(function) > 2 or function.result.target:
+    name, params = function.short_name, function.params
+    if function.kind != "function" or _destructor_rank(function) > 2 or function.result.target:
         return None
-    if not all(keys) or (function.short_name in words.SETS and "put" not in words_of(function.short_name)):
+    keys = {at: key for at, param in enumerate(params) if (key := key_of(param.type) or key_behind(param.type))}
+    others = [param for at, param in enumerate(params) if at not in keys]
+    # Besides objects, it may report an error, or take a switch if its name ends in the verb.
+    switches = any(words_of(name)[-1] in verbs for verbs in (words.FREES, words.CLOSES))
+    for other in others:
+        reports = (number := other.type.points_to("int", "enum")) and number.size > 1 and not number.const
+        if not (reports or (switches and other.type.is_number and other.name not in words.INDEX)):
+            return None
+    if name in words.SETS and words_of(name)[-1] != "put":
         return None
-    by_address = [position for position, param in enumerate(params) if key_behind(param.type)]
-    if len(params) == 1 or by_address:
-        return by_address[0] if by_address else 0
-    names_last = words.shared_words(function.short_name, keys[-1] or "") > words.shared_words(
-        function.name, keys[0] or ""
-    )
-    return 1 if len(params) == 2 and names_last and _destructor_rank(function) < 2 else None
+    by_address = [at for at in keys if key_behind(params[at].type)]
+    if len(keys) == 1 or by_address:
+        return next(iter(by_address or keys))
+    names_last = list(keys) == [0, 1] and words.shared_words(name, keys[1]) > words.shared_words(name, keys[0])
+    return 1 if names_last and _destructor_rank(function) < 2 else None
 
 
 def _add_variants(found: ObjectType, destroyers: list[Destructor], makers: list[Function]) -> None:

@@ -91,7 +91,10 @@ def _is_option(call: Call, kinds: list[ObjectType]) -> bool:
 
 def _is_use(call: Call, kinds: list[ObjectType]) -> bool:
     other_work = any(call.name in verbs for verbs in (words.SETS, words.GETS, words.REMOVES))
-    reads = call.name in words.WRITES or call.name in words.COPIES
+    sinks = ("buffer", "callback", "stream_out", "path_out", "descriptor_out", "cpp_stream_out")
+    produces = call.outputs or call.has_role(*sinks) or call.function.result.kind == "record"
+    prints = call.name in words.SURELY_WRITES and not call.has_role("struct", "key")
+    reads = (call.name in words.WRITES or call.name in words.COPIES) and bool(produces or prints)
     usable = not (call.is_fed or other_work or call.has_role("unsized"))
     return reads and usable and len(call.needs) == 1 and call.needs[0] in kinds
 

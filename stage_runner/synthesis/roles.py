@@ -6,20 +6,21 @@ from typing import Literal
 
 from stage_runner.contracts.api import Api, CType, Function, Variable
 from stage_runner.synthesis import words
-from stage_runner.synthesis.lengths import count_beside, is_bytes, length_of
+from stage_runner.synthesis.lengths import SOURCE, count_beside, is_bytes, length_of
 from stage_runner.synthesis.objects import ObjectType, ObjectTypes, key_behind, key_of
 from stage_runner.synthesis.words import shared_words, words_of
 
 Role = Literal[
     "object", "object_address", "object_out", "storage_out",
     "data", "key", "text", "word", "words", "length", "end",
-    "buffer", "memory_out", "scalar_out", "unsized",
+    "buffer", "memory_out", "scalar_out", "array_out", "unsized",
     "number", "constant", "callback", "struct", "struct_out",
     "stream_in", "stream_out", "path_in", "path_out", "descriptor_in", "descriptor_out",
     "cpp_text", "cpp_word", "cpp_stream_in", "cpp_stream_out",
 ]  # fmt: skip
 # These carry the payload into the library.
 FEEDS: set[Role] = {"data", "text", "stream_in", "path_in", "descriptor_in", "cpp_text", "cpp_stream_in"}
+TERMINATED = re.compile(r"(?i)\b(must|should|needs? to|has to) (also )?be (a )?(null?|zero|0|\S*\\0\S*)[- ]terminated")
 CPP_BYTES = ("std::basic_string<char>", "std::basic_string_view<char>", "std::vector<unsigned char>")
 
 
@@ -52,7 +53,7 @@ def version_constant(api: Api, ctype: CType, hint: str) -> str | None:
 def _turn(ctype: CType) -> int:
     if is_bytes(ctype.target) and ctype.target:
         return 0 if ctype.target.const else 1
-    return 3 if ctype.is_number else 2
+    return 4 if ctype.is_number else 2 if ctype.target and ctype.target.const else 3
 
 
 class _Assigner:
@@ -63,6 +64,7 @@ class _Assigner:
         self.found: dict[int, Argument] = {}
         self.has_object = any(types.of(param.type) for param in self.params)
         self.writes = self.name in words.WRITES and self.name not in words.DECODES
+        self.writes |= self.name in words.SURELY_WRITES and self.name not in words.SURELY_READS
 
     def assign(self) -> list[Argument]:
         # Pointers go first, as they claim their lengths, and inputs before outputs.
@@ -144,7 +146,11 @@ class _Assigner:
         first_number = not any(argument.param.type.is_number for argument in self.found.values())
         if param.type.kind != "int":
             self._set(position, "number", "its type")
-        elif param.name in words.DESCRIPTOR or (self.name.endswith("fd") and first_number):
+        elif (
+            param.name in words.DESCRIPTOR
+            or words_of(param.name)[-2:] == ("file", "handle")
+            or (self.name.endswith("fd") and first_number)
+        ):
             self._set(position, "descriptor_out" if self.writes else "descriptor_in", "its name")
         elif param.name.lower() in ("ver", "version") and (macro := version_constant(self.api, param.type, self.name)):
             self._set(position, "constant", "a version", constant=macro)
@@ -180,13 +186,21 @@ class _Assigner:
     def _assign_bytes(self, position: int, param: Variable, target: CType) -> None:
         if target.kind == "void" and param.name in words.STATE:
             raise UnknownRoleError
-        if self._is_path(param, target):
+        if target.kind == "void" and self._follows_callback(position) and param.name not in SOURCE:
+            self._set(position, "constant", "what the callback beside it is given", constant="NULL")
+        elif self._is_path(param, target):
             self._set(position, "path_out" if self.writes else "path_in", "the function opens files")
         elif param.name in words.VERSION and (macro := version_constant(self.api, param.type, self.name)):
             self._set(position, "constant", "a version", constant=macro)
         elif (length := length_of(self.params, position, self.found)) is not None:
             if not target.const and (self.params[length].name in words.CAPACITY or not self._is_mutable_input(param)):
                 self._pair(position, "buffer", length)
+            elif (
+                target.name == "char"
+                and self.params[length].type.kind == "int"
+                and TERMINATED.search(self.function.doc)
+            ):
+                self._pair(position, "word" if self._is_short(param, target) else "text", length)
             else:
                 self._pair(position, "key" if self._is_short(param, target) else "data", length)
         elif self._ends_a_range(position + 1):
@@ -205,12 +219,19 @@ class _Assigner:
 
     def _assign_numbers(self, position: int, param: Variable, target: CType) -> None:
         count = None if param.type.reference else count_beside(self.params, position, self.found)
+        is_fed = any(argument.role in FEEDS for argument in self.found.values())
+        if count is None and target.const and not (param.type.reference or is_fed):
+            count = length_of(self.params, position, self.found)
         if count is not None and target.kind in ("int", "float"):
             self._pair(position, "data" if target.const else "buffer", count)
         elif target.name == "wchar_t":
             raise UnknownRoleError
         elif target.const and not param.type.reference:
             self._set(position, "unsized", "an array of no stated size")
+        elif param.type.reference or any(param.name in names for names in (words.SIZE, words.REPORT, words.DIMENSION)):
+            self._set(position, "scalar_out", "a pointer to a number")
+        elif data := next((each for each in self.found.values() if each.role == "data"), None):
+            self._set(position, "array_out", f"perhaps as long as `{data.param.name}`").partner = data.position
         else:
             self._set(position, "scalar_out", "a pointer to a number")
 
@@ -264,10 +285,15 @@ class _Assigner:
         return self.name in words.DECODES or not (self.has_object or makes_value)
 
     def _is_mutable_input(self, param: Variable) -> bool:
-        if param.name in words.OUTPUT or any(argument.role in FEEDS for argument in self.found.values()):
+        """In doubt it is: a copy of the input also serves as room for output."""
+        has_input = any(argument.role in (*FEEDS, "key") for argument in self.found.values())
+        if param.name in words.OUTPUT or (has_input and param.name not in SOURCE):
             return False
-        constant_input = any(
-            other.type.target and other.type.target.const and is_bytes(other.type.target) for other in self.params
-        )
-        fills = self.has_object and any("read" in word for word in words_of(self.name))
-        return not constant_input and not fills and (self.name in words.DECODES or self.name in words.SETS)
+        if param.name in words.DOCUMENT:
+            return True
+        reads_out = self.has_object and (self.name in words.GETS or any("read" in word for word in words_of(self.name)))
+        renders = self.name in words.WRITES and not any("write" in word for word in words_of(self.name))
+        return not (has_input or reads_out or renders or (self.name in words.ENCODES and not self.has_object))
+
+    def _follows_callback(self, position: int) -> bool:
+        return any(param.type.points_to("function") for param in self.params[max(position - 1, 0) : position + 2])

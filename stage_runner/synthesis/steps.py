@@ -68,7 +68,7 @@ def comes_from(call: Call, catalog: Catalog) -> set[int]:
             is_parent = not child.is_class and all(
                 maker.needs and family & {*maker.needs[0].lineage} for maker in makers
             )
-            is_parent |= bool(child.destructor and child.destructor.position)
+            is_parent |= bool(child.destructor and child.destructor.needs_parent)
         positions |= {first.position} if is_parent else set()
     return positions
 
@@ -217,7 +217,7 @@ class _StepWriter:
             elif owned:
                 destructor = "NULL" if is_view(self.call, position) else self._destructor(kind)
                 self._keep(f"fuzz_own({kept}, {type_constant(kind)}, {self.receiver}, {destructor});", value)
-                needs_parent = kind.destructor and kind.destructor.position > 0
+                needs_parent = kind.destructor and kind.destructor.needs_parent
                 if self.call.objects and not self.probing and (needs_parent or (made and made.shares)):
                     self._note(f"fuzz_relate({kept});")
                     self._note(f"fuzz_hold_object({self.receiver});")

@@ -46,7 +46,7 @@ def identifier(name: str) -> str:
 
 
 # Of functions.
-RELEASES = Vocabulary("decref unref release put", run_on="decref unref")
+RELEASES = Vocabulary("decref unref release", run_on="decref unref")
 FREES = Vocabulary("destroy dispose dealloc deinit uninit fini cleanup del term drop", run_on="free delete destroy")
 CLOSES = Vocabulary("end clear finalize done finish", run_on="close")
 CREATES = Vocabulary(
@@ -55,14 +55,16 @@ CREATES = Vocabulary(
 INITIALISES = Vocabulary("initialize initialise begin setup reset open new create", run_on="init")
 DECODES = Vocabulary(
     "from feed process scan lex tokenize import input push consume compile eval evaluate select query match validate "
-    "verify minify unescape unmarshal unserialize deserialize parsing",
+    "in execute exec verify minify unescape unmarshal unserialize deserialize parsing",
     run_on="parse load decode read decompress uncompress inflate unpack open",
 )
 ENCODES = Vocabulary("escape update hash digest convert", run_on="compress deflate encode write")
-DRAINS = Vocabulary("finish next end run step pull", run_on="parse load read decode scan")
+DRAINS = Vocabulary("finish next end run step pull slurp", run_on="parse load read decode scan")
 WRITES = Vocabulary(
     "to render serialize serialise stringify save emit output export format marshal", run_on="print dump write encode"
 )
+SURELY_WRITES = Vocabulary("save emit", run_on="print dump write")
+SURELY_READS = Vocabulary("scan", run_on="parse load read decode")
 COPIES = Vocabulary("copy dup duplicate clone")
 GETS = Vocabulary("get peek first last next previous prev parent find lookup at is has")
 SETS = Vocabulary("set use enable disable add append prepend insert put push replace register")
@@ -85,6 +87,7 @@ USER_DATA = Vocabulary("user userdata opaque ctx context arg cookie closure priv
 STATE = Vocabulary("state work workspace wksp scratch")
 DOCUMENT = Vocabulary("contents source src input profile")
 DIMENSION = Vocabulary("width height depth rows cols columns channels")
+REPORT = Vocabulary("error err errnum status code result line column pos offset x y comp channels type used consumed")
 KNOBS = Vocabulary("format flags mode options level quality")
 VERSION = Vocabulary("ver version")
 UNUSED = Vocabulary("reserved unused spare pad padding internal private")

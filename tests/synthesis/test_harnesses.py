@@ -116,7 +116,7 @@ OWN_HARNESS = '#include "../word.h"\n{}\nint LLVMFuzzerTestOneInput(const char *
 def gated(prepared_task):
     files = {
         "word.h": "int word_parse(const char *text, long size);\nint word_load(const char *text, long size);\n",
-        "word.c": "int word_parse(const char *t, long n) { if (n > 1 && t[1] == '1') return t[0]; return 0; }\n",
+        "word.c": "int word_parse(const char *t, long n) { if (n > 1 && t[1] == 'T') return t[0]; return 0; }\n",
         "fuzz/real.c": OWN_HARNESS.format("", "word_parse(d, n)"),
         "fuzz/fake.c": OWN_HARNESS.format("int word_parse(const char *t, long n) { return n; }", "word_parse(d, n)"),
     }

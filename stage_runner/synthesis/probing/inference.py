@@ -148,7 +148,7 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
 
 
 def _destroyed_with_parent(call: Call) -> bool:
-    return any(kind and kind.destructor and kind.destructor.position for kind in call.outputs.values())
+    return any(kind and kind.destructor and kind.destructor.needs_parent for kind in call.outputs.values())
 
 
 def _states(experiment: Experiment, position: int | None = None) -> set[str]:

@@ -223,7 +223,8 @@ FUZZ_HELPER size_t fuzz_finish_mutation(uint8_t *out, size_t max_size, size_t re
   if (payload.size > room) payload.size = room;
   if (payload.size) memcpy(fuzz_mutation.input, payload.data, payload.size);
   /* Payloads grow a little at a time: short ones run faster. */
-  if (room > payload.size + payload.size / 2 + 64) room = payload.size + payload.size / 2 + 64;
+  size_t growth = fuzz_below(16) ? 32 : payload.size / 2 + 128;
+  if (room > payload.size + growth) room = payload.size + growth;
   /* Input that ends too soon is what parsers most often overrun, and libFuzzer seldom cuts at the very end. */
   if (mutate_payload && payload.size > 1 && !fuzz_below(40)) payload.size = 1 + fuzz_below(payload.size - 1);
   else if (mutate_payload) payload.size = LLVMFuzzerMutate(fuzz_mutation.input, payload.size, room);
