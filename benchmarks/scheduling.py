@@ -26,7 +26,7 @@ import sqlalchemy as sa
 from control_plane.service import Service
 from control_plane.settings import Settings
 from control_plane.store import schema
-from stage_runner.contracts.stage import StageRecord
+from stage_runner.contracts.stage import StageRecord, StageResult
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import TaskSpec
 from stage_runner.documents import load
@@ -53,6 +53,16 @@ def percentiles(seconds: list[float]) -> str:
     return f"median {statistics.median(ordered) * 1e3:.1f} ms, p95 {p95 * 1e3:.1f} ms, max {ordered[-1] * 1e3:.1f} ms"
 
 
+def hand_overs(results: list[StageResult]) -> list[tuple[float, str]]:
+    """For each stage but the first, the seconds since the latest result before it."""
+    ends = [result.started_at + result.wall_seconds for result in results]
+    return [
+        (result.started_at - max(earlier), result.key)
+        for result in results
+        if (earlier := [end for end in ends if end <= result.started_at])
+    ]
+
+
 def overhead(options: argparse.Namespace) -> None:
     """A stage's first instruction comes after its sandbox, Python and the contracts have started."""
     command = [*HARROW, "fuzz", options.source, "--fuzz-cpu", "10", "--fresh", "--json"]
@@ -62,11 +72,8 @@ def overhead(options: argparse.Namespace) -> None:
         job = json.loads(subprocess.run(command, capture_output=True).stdout)
         records = Settings().output / "_k8s_jobs" / job["job_id"]
         results = [load(path, StageRecord).result for path in records.glob("*.json")]
-        ends = [result.started_at + result.wall_seconds for result in results]
         print(f"command to init: {min(result.started_at for result in results) - began:.2f} s")
-        for result in results:
-            if earlier := [end for end in ends if end <= result.started_at]:
-                gaps.append((result.started_at - max(earlier), result.key))
+        gaps += hand_overs(results)
     print(f"{len(gaps)} hand-overs: {percentiles([gap for gap, _ in gaps])} (before {max(gaps)[1]})")
 
 

@@ -18,7 +18,7 @@ import httpx
 ROOT = Path(__file__).parents[2]
 OVERLAY = ROOT / "deploy/k8s/overlays/test"
 EXAMPLE = ROOT / "examples/inifile"
-CRASH_LOOP = {"crash-triage", "re-build", "re-run", "crash-analysis"}
+CRASH_LOOP = {"crash-triage", "fix-harness", "re-build", "re-run", "crash-analysis"}
 LOOP_STAGES = CRASH_LOOP | {"coverage-analysis", "per-input-replay", "improve-harness"}
 NAMESPACE = "harrow-test"
 VOLUMES = "/tmp/harrow-test-volumes"

@@ -1,6 +1,8 @@
+import shutil
+
 import pytest
 
-from tests.cluster.cluster import CONTROL_PLANE, Deployment, kubectl
+from tests.cluster.cluster import CONTROL_PLANE, EXAMPLE, Deployment, kubectl
 
 
 @pytest.fixture(scope="session")
@@ -20,6 +22,22 @@ def harrow(deployment):
     for status in ("queued", "running"):
         for job in deployment.get("/api/tasks", status=status)["items"]:
             deployment.request("POST", f"/api/task/{job['job_id']}/stop")
+
+
+@pytest.fixture
+def buggy_library(tmp_path):
+    """The example, with its bug, and a harness of its own that is at fault itself: both ways round the crash loop."""
+    library = shutil.copytree(EXAMPLE, tmp_path / "inifile")
+    (library / "fuzz").mkdir()
+    (library / "fuzz/careless_fuzzer.c").write_text(
+        '#include <stdint.h>\n#include "inifile.h"\n'
+        "int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {\n"
+        "  ini_free(ini_parse((const char *)data, size));\n"
+        "  if (size > 2 && data[0] == '!' && data[1] == '?') { volatile uint8_t past = data[size]; (void)past; }\n"
+        "  return 0;\n"
+        "}\n"
+    )
+    return library
 
 
 @pytest.hookimpl(wrapper=True)

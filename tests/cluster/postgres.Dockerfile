@@ -13,7 +13,8 @@ STOPSIGNAL SIGINT
 CMD set -e; \
     if [ ! -e "$PGDATA/PG_VERSION" ]; then \
       echo "$POSTGRES_PASSWORD" >/tmp/password; \
-      initdb --no-sync --encoding UTF8 --auth scram-sha-256 --username "$POSTGRES_USER" --pwfile /tmp/password; \
+      initdb --no-sync --encoding UTF8 --auth-local trust --auth-host scram-sha-256 \
+        --username "$POSTGRES_USER" --pwfile /tmp/password; \
       echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"; \
       echo "CREATE DATABASE $POSTGRES_USER" | postgres --single postgres; \
     fi; \

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import pytest
 
 from tests.cluster.cluster import (
-    EXAMPLE,
     LOOP_STAGES,
     VOLUMES,
     has_ended,
@@ -95,11 +94,11 @@ def at_each_stage(watch, task):
 
 
 @pytest.mark.timeout(1800)
-def test_a_task_survives_sigkill_of_the_control_plane_at_each_stage(harrow):
+def test_a_task_survives_sigkill_of_the_control_plane_at_each_stage(harrow, buggy_library):
     killed_at = set()
     with new_jobs() as watch:
         kill = harrow.arm(harrow.running_pod())
-        task = harrow.submit(EXAMPLE, **WHOLE_GRAPH)
+        task = harrow.submit(buggy_library, **WHOLE_GRAPH)
         for stage in at_each_stage(watch, task):
             kill()
             killed_at.add(stage)
@@ -111,10 +110,10 @@ def test_a_task_survives_sigkill_of_the_control_plane_at_each_stage(harrow):
 
 
 @pytest.mark.timeout(1800)
-def test_a_task_can_be_stopped_and_resumed_in_each_stage(harrow):
+def test_a_task_can_be_stopped_and_resumed_in_each_stage(harrow, buggy_library):
     stopped_in = set()
     with new_jobs() as watch:
-        task = harrow.submit(EXAMPLE, **WHOLE_GRAPH)
+        task = harrow.submit(buggy_library, **WHOLE_GRAPH)
         for stage in at_each_stage(watch, task):
             task.order("stop")
             assert task.ended()["status"] == "stopped"

@@ -5,11 +5,22 @@ import os
 import subprocess
 import sys
 
-from tests.cluster.cluster import EXAMPLE, LOOP_STAGES, Task, until
+from tests.cluster.cluster import LOOP_STAGES, Task, until
 
 
-def test_a_library_is_fuzzed_by_two_workers_and_its_bug_reported(harrow, tmp_path):
-    command = ["fuzz", EXAMPLE, "--server", harrow.url, "--workers", "2", "--fuzz-cpu", "16s", "--fresh", "--json"]
+def test_a_library_is_fuzzed_by_two_workers_and_its_bug_reported(harrow, buggy_library, tmp_path):
+    command = [
+        "fuzz",
+        buggy_library,
+        "--server",
+        harrow.url,
+        "--workers",
+        "2",
+        "--fuzz-cpu",
+        "16s",
+        "--fresh",
+        "--json",
+    ]
     environment = os.environ | {"HARROW_TOKEN": harrow.token, "HARROW_HOME": str(tmp_path)}
     done = subprocess.run([sys.executable, "-m", "control_plane.cli", *command], env=environment, capture_output=True)
     assert done.returncode == 1, done.stderr.decode()
