@@ -49,6 +49,7 @@ class Constraint(Model):
     value: int | None = None  # for `exclude`; none for a real number, where it means NaN
     other: str = ""  # for `not_after`: the call that must not have been made on the same object
     evidence: str = ""
+    involved: list[str] = []  # the unusual calls in that crash; one that keeps turning up is blamed next
 
 
 class ConstraintMemory(Document):

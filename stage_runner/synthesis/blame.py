@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
@@ -10,16 +9,13 @@ from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import SMALL, Field
 from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.suspects import Suspects
 from stage_runner.synthesis.traces import CallTrace, Slot, Value
 
 # Every value of these is one that the API itself offers.
 OFFERED = ("enum", "truth", "flags", "capacity")
 DATA = ("data", "word")
 MAX_EXCLUDED = 3
-MAX_ORDER_RULES = 3
-MAX_VICTIMS = 1
-# A call that reaches this share of the library is worth a finer rule than avoiding it.
-VALUABLE = 0.08
 
 
 @dataclass
@@ -42,8 +38,10 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
     if not calls:
         return Verdict("No call was made before the crash.")
     bare = _is_bare_pipeline(plan, calls, trace)
+    suspects = Suspects(knowledge, plan, calls)
     for need in sorted(needs, key=lambda need: need.value is None)[::-1]:
-        if _is_suspect(need, bare):
+        # An option that a plain call offers may only have set the scene for a less plain call.
+        if _is_suspect(need, bare or (bool(suspects.unusual) and need.call not in suspects.unusual)):
             reason = f"It is cured by giving `{need.field.name}` of {need.call.function.name} its usual value"
             reason += f" in place of {'null' if need.value is None else repr(need.value)}."
             return Verdict(reason, _narrow(knowledge, need, reason))
@@ -53,7 +51,9 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
         return Verdict(
             "Every argument is valid, and only the data given to the last call decides whether it crashes.", None, True
         )
-    return _blame_the_calls(knowledge, plan, calls)
+    if constraint := suspects.constraint(crashed_in_last=not trace.calls[-1].returned):
+        return Verdict(constraint.evidence, constraint)
+    return Verdict("Only calls that pipelines make are involved, though not as one pipeline makes them.")
 
 
 def _is_suspect(need: Need, bare: bool) -> bool:
@@ -126,57 +126,3 @@ def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTra
     return (
         own_data and len(picked) <= 1 and not any(call.is_fed for call in calls if call is not subject and call.makes)
     )
-
-
-def _blame_the_calls(knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call]) -> Verdict:
-    """The narrowest rule first. A call that keeps turning up in such rules gets a wider one."""
-    essential = {each.call for harness in plan.harnesses for each in harness.calls if each.default}
-    names = ", ".join(dict.fromkeys(call.function.name for call in calls))
-    reason = f"It follows from the calls themselves ({names}), whatever their data."
-
-    def rule(call: Call, kind: Literal["avoid", "freezes", "not_after"], other: str = "") -> Verdict | None:
-        if any(known.other == other for known in knowledge.constraints.on(call.key, kind)):
-            return None
-        if call.key in essential and kind != "not_after":
-            return None
-        return Verdict(reason, Constraint(call=call.key, kind=kind, other=other, evidence=reason))
-
-    *before, last = calls
-    orders = [each for each in knowledge.constraints.all if each.kind == "not_after"]
-    disturbers = sorted(
-        (call for call in reversed(before) if _disturbs(knowledge, call)),
-        key=lambda call: (call.key in essential, -sum(each.other == call.key for each in orders)),
-    )
-    options = [
-        rule(call, "avoid") for call in reversed(calls) if call.has_role("unsized") and call.key not in essential
-    ][:1]
-    for first in disturbers[:1] if last.objects else ():
-        spoils_others = sum(each.other == first.key != each.call for each in orders) >= MAX_VICTIMS
-        is_fragile = sum(each.call == last.key for each in orders) >= MAX_ORDER_RULES
-        is_cheap = not _is_valuable(knowledge, first) and _is_valuable(knowledge, last) and last.key in essential
-        aliases = any(use.pinned for use in knowledge.effects_of(first).uses.values())
-        if (spoils_others or aliases) and knowledge.effects_of(last).changes and not is_cheap:
-            options.append(rule(first, "freezes"))
-        if is_cheap or (spoils_others and not _is_valuable(knowledge, first)):
-            options.append(rule(first, "avoid"))
-        if is_fragile:
-            options.append(rule(last, "avoid"))
-        if not {first.key, last.key} <= essential or first is last or _is_out_of_order(plan, first, last):
-            options.append(rule(last, "not_after", first.key))
-    options += [rule(call, "avoid") for call in sorted(calls, key=lambda call: bool(call.objects))[::-1]]
-    unexplained = Verdict("Only calls that pipelines make are involved, though not as one pipeline makes them.")
-    return next(filter(None, options), unexplained)
-
-
-def _disturbs(knowledge: Knowledge, call: Call) -> bool:
-    effects = knowledge.effects_of(call)
-    return effects.changes or any(made.shares for made in effects.made.values())
-
-
-def _is_out_of_order(plan: ExecutionPlan, first: Call, last: Call) -> bool:
-    scripts = ([each.call for each in harness.calls if each.default] for harness in plan.harnesses)
-    return not any(first.key in script and last.key in script[script.index(first.key) :] for script in scripts)
-
-
-def _is_valuable(knowledge: Knowledge, call: Call) -> bool:
-    return call.reach.bit_count() > VALUABLE * knowledge.catalog.whole_reach

@@ -15,8 +15,11 @@ class Constraints:
 
     def add(self, constraint: Constraint) -> bool:
         """False if it was known."""
-        rule = constraint.model_dump(exclude={"evidence"})
-        if any(known.model_dump(exclude={"evidence"}) == rule for known in self.on(constraint.call, constraint.kind)):
+        rule = constraint.model_dump(exclude={"evidence", "involved"})
+        if any(
+            known.model_dump(exclude={"evidence", "involved"}) == rule
+            for known in self.on(constraint.call, constraint.kind)
+        ):
             return False
         self.all.append(constraint)
         return True

@@ -9,7 +9,8 @@ WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 class Vocabulary:
     """Matches whole words of a name. With `run_on`, also words written together, as in `gzopen` or `loadb`."""
 
-    def __init__(self, words: str, run_on: str = "") -> None:
+    def __init__(self, words: str, run_on: str = "", unless: str = "") -> None:
+        self._unless = frozenset(unless.split())
         joined = "|".join(run_on.split())
         self._pattern = re.compile(
             "|".join(
@@ -18,7 +19,8 @@ class Vocabulary:
         )
 
     def __contains__(self, name: str) -> bool:
-        return any(self._pattern.fullmatch(word) for word in words_of(name))
+        found = words_of(name)
+        return any(map(self._pattern.fullmatch, found)) and self._unless.isdisjoint(found)
 
 
 @cache
@@ -57,6 +59,7 @@ DECODES = Vocabulary(
     "from feed process scan lex tokenize import input push consume compile eval evaluate select query match validate "
     "in execute exec verify minify unescape unmarshal unserialize deserialize parsing",
     run_on="parse load decode read decompress uncompress inflate unpack open",
+    unless="detach delete remove replace insert",
 )
 ENCODES = Vocabulary("escape update hash digest convert", run_on="compress deflate encode write")
 DRAINS = Vocabulary("finish next end run step pull slurp", run_on="parse load read decode scan")

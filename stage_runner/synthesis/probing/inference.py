@@ -5,10 +5,11 @@ from collections import Counter
 from stage_runner.contracts.ownership import RESULT, Effects, Made, ObjectUse, Outcome
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call, Catalog
-from stage_runner.synthesis.priors import expected_effects, is_mutable, is_view
+from stage_runner.synthesis.priors import expected_effects, is_mutable, is_view, may_change
 from stage_runner.synthesis.probing.experiments import Experiment
 from stage_runner.synthesis.probing.properties import Property
 from stage_runner.synthesis.steps import EVERY_OUTCOME, has_outcome
+from stage_runner.synthesis.traces import Slot
 
 MAX_EXCLUSIONS = 24
 # Trouble in so few experiments comes from the data, not from how the function was called. Fuzzing judges it.
@@ -53,7 +54,11 @@ def _facts(experiment: Experiment) -> dict[Fact, bool]:
     traced, outcome = experiment.traced, experiment.outcome
     if experiment.ending != "clean" or not traced or not traced.heap or traced.escaped:
         return facts
+    # An object that is handed back may have been lent, or taken and returned: the two look the same.
+    handed_back = _handed_back(experiment)
     for position, slot in experiment.slot_of.items():
+        if position in handed_back.values():
+            continue
         if experiment.owns(position):
             # Destroying the caller's own struct once more shows nothing unless it held memory.
             is_storage = position in experiment.recipes and experiment.recipes[position].kind.storage
@@ -62,9 +67,26 @@ def _facts(experiment: Experiment) -> dict[Fact, bool]:
         else:
             facts["adopted", position, outcome] = slot in experiment.destroyed
     for position, kept in zip(experiment.call.outputs, traced.kept, strict=False):
-        if kept and traced.heap.slots[kept.index] in "nl":
+        if kept and traced.heap.slots[kept.index] in "nl" and position not in handed_back:
             facts["owned", position] = kept.index in experiment.destroyed
     return facts
+
+
+def _handed_back(experiment: Experiment) -> dict[int, int]:
+    """Outputs that are one of the owned arguments and needed no destroying of their own, with that argument."""
+    traced = experiment.traced
+    given = (
+        {value.index: value.address for value in traced.values.values() if isinstance(value, Slot)} if traced else {}
+    )
+    return {
+        output: position
+        for output, kept in zip(experiment.call.outputs, traced.kept if traced else (), strict=False)
+        for position, slot in experiment.slot_of.items()
+        if kept
+        and kept.index not in experiment.destroyed
+        and experiment.owns(position)
+        and given.get(slot) == kept.address
+    }
 
 
 def troubled(experiments: list[Experiment]) -> dict[Experiment, None]:
@@ -112,7 +134,9 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
         return expected
     heaps = [each.traced.heap for each in good if each.traced and each.traced.heap]
     removes = call.name in words.REMOVES and any(map(is_mutable, call.objects))
-    effects = Effects(changes=bool(call.objects) and (removes or any(heap.changed or heap.freed for heap in heaps)))
+    effects = Effects(
+        changes=bool(call.objects) and (may_change(call) or any(heap.changed or heap.freed for heap in heaps))
+    )
     facts = {fact: holds for each in good for fact, holds in _facts(each).items()}
     outcomes: list[Outcome] = sorted({each.outcome for each in good})
     for position in (argument.position for argument in call.objects):
@@ -133,6 +157,8 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
         owned = facts.get(
             ("owned", position), expected.made[position].owned and (counted or not _is_static(good, position))
         )
+        if lenders := {at for each in good for output, at in _handed_back(each).items() if output == position}:
+            owned = all(effects.uses.get(at, ObjectUse()).gone_when for at in lenders)
         # An old object that was not taken out of its container is one more reference to it.
         shares = any(heap.sharing for heap in heaps) or (
             _is_old(good, position)

@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 
 LONGEST_SURVEY = 120.0
 LONGEST_SHAKEDOWN = 60.0
-MAX_SAMPLES = 6
+SURVEY_SAMPLES = 6
+SHAKEDOWN_SAMPLES = 300
 MAX_SAMPLE_BYTES = 3000
 ANY_INPUT = b"0123456789 abcdefghij " * 4
 
@@ -42,7 +43,7 @@ def probe_library(folder: TaskFolder, build: LibraryBuild, plan: ExecutionPlan, 
         folder, build, knowledge, calls, lambda call: write_step(call, catalog, None, Constraints())
     ) as found:
         observer, calls = found
-        survey = Survey(knowledge, calls, observer, _samples(folder, plan))
+        survey = Survey(knowledge, calls, observer, _samples(folder, plan, SURVEY_SAMPLES))
         survey.run(min(time.monotonic() + LONGEST_SURVEY, (time.monotonic() + deadline) / 2))
         essential = {each.call for harness in plan.harnesses for each in harness.calls if each.default}
         for constraint in remember(folder, survey.set_aside_spoilers(essential)):
@@ -58,7 +59,13 @@ def probe_library(folder: TaskFolder, build: LibraryBuild, plan: ExecutionPlan, 
     knowledge = Knowledge(catalog, ownership, knowledge.constraints)
     if calls := [call for call in knowledge.usable if call.key in ownership.effects]:
         with _observed(folder, build, knowledge, calls, knowledge.step_of) as (observer, calls):
-            shakedown = Shakedown(knowledge, plan, observer, {call: survey.experiments[call] for call in calls})
+            shakedown = Shakedown(
+                knowledge,
+                plan,
+                observer,
+                {call: survey.experiments[call] for call in calls},
+                _samples(folder, plan, SHAKEDOWN_SAMPLES),
+            )
             learned = remember(folder, shakedown.run(min(time.monotonic() + LONGEST_SHAKEDOWN, deadline)))
         log.info("the shakedown taught %d constraints", len(learned))
     save(folder.ownership, ownership)
@@ -95,7 +102,7 @@ def _observed(
         yield observer, [knowledge.catalog.calls[each.call] for each in planned.calls]
 
 
-def _samples(folder: TaskFolder, plan: ExecutionPlan) -> dict[str, list[bytes]]:
+def _samples(folder: TaskFolder, plan: ExecutionPlan, most: int) -> dict[str, list[bytes]]:
     """Seeds of a range of sizes, for the calls that read them."""
     samples = {"": [ANY_INPUT]}
     for harness in plan.harnesses:
@@ -104,7 +111,7 @@ def _samples(folder: TaskFolder, plan: ExecutionPlan) -> dict[str, list[bytes]]:
         seeds = sorted(
             (data for data in inputs if data and len(data) <= MAX_SAMPLE_BYTES and not data.endswith(MAGIC)), key=len
         )
-        if chosen := seeds[:: -(len(seeds) // MAX_SAMPLES + 1)]:
+        if chosen := seeds[:: -(len(seeds) // most + 1)]:
             step = next((each.step for each in harness.calls if each.call == harness.entry), None)
             samples |= {each.call: chosen for each in harness.calls if each.step == step}
             samples[""].append(chosen[0])

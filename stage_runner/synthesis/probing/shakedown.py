@@ -14,11 +14,12 @@ from stage_runner.synthesis.fields import LARGEST_SIZE, SMALL, Field
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.probing.experiments import Experiment
 from stage_runner.synthesis.probing.observer import Observer, Run
-from stage_runner.synthesis.program import NOTHING, NULL_OBJECT, NULL_WORD, Program, Record, number
+from stage_runner.synthesis.program import LITERAL, NOTHING, NULL_OBJECT, NULL_WORD, Program, Record, number
 from stage_runner.synthesis.traces import CallTrace, Value
 
 CHUNK = 100
-RANDOM_PROGRAMS_PER_CALL = 30
+RANDOM_PROGRAMS = 4000
+EXTRA_CALLS = 10
 MAX_ENUM_VALUES = 24
 MAX_UNEXPLAINED = 25
 EXTREMES = (-1, 2**31 - 1, -(2**31), 2**63 - 1, 70_000, SMALL, 9, 3, 1, 0)
@@ -28,9 +29,15 @@ class Shakedown:
     """The observed harness was built before these constraints, so runs that break one are simply not counted."""
 
     def __init__(
-        self, knowledge: Knowledge, plan: ExecutionPlan, observer: Observer, experiments: dict[Call, list[Experiment]]
+        self,
+        knowledge: Knowledge,
+        plan: ExecutionPlan,
+        observer: Observer,
+        experiments: dict[Call, list[Experiment]],
+        samples: dict[str, list[bytes]],
     ) -> None:
         self.knowledge, self.plan, self.observer = knowledge, plan, observer
+        self.samples = samples
         self.learned: list[Constraint] = []
         self.fields_of = {call: knowledge.step_of(call).fields for call in experiments}
         self.witnesses = {call: _witnesses(tried) for call, tried in experiments.items()}
@@ -109,20 +116,28 @@ class Shakedown:
                             yield Program(b"", (*prelude, last.with_field(at, value)))
 
     def _in_any_order(self) -> Iterator[Program]:
+        by_id = self.knowledge.catalog.by_id
         calls = [call for call, witnesses in self.witnesses.items() if witnesses and call.objects]
-        for _ in range(RANDOM_PROGRAMS_PER_CALL * len(calls)):
+        for _ in range(RANDOM_PROGRAMS if calls else 0):
             records = []
-            for _ in range(self.random.randint(1, 3)):
+            for _ in range(self.random.randint(1, 2)):
                 records += self._records(self.random.choice(self.witnesses[self.random.choice(calls)]))
-            at_hand = {kind for record in records for kind in self.knowledge.catalog.by_id[record.call].makes}
-            for call in [
-                call for call in self.random.sample(calls, min(len(calls), 24)) if at_hand.issuperset(call.needs)
-            ][:8]:
-                records.append(self._random_record(call))
-            yield Program(
-                b"",
-                tuple(record for record in records if not self._is_avoided(self.knowledge.catalog.by_id[record.call])),
-            )
+            records = [self._with_other_input(record) for record in records]
+            at_hand = {kind for record in records for kind in by_id[record.call].makes}
+            drawn = self.random.sample(calls, min(len(calls), 3 * EXTRA_CALLS))
+            for call in [call for call in drawn if at_hand.issuperset(call.needs)][:EXTRA_CALLS]:
+                at = self.random.randint(1, 2 * len(records))
+                records.insert(at, self._with_other_input(self._random_record(call)))
+            yield Program(b"", tuple(record for record in records if not self._is_avoided(by_id[record.call])))
+
+    def _with_other_input(self, record: Record) -> Record:
+        call = self.knowledge.catalog.by_id[record.call]
+        for at, field in enumerate(self.fields_of.get(call, [])):
+            if field.role == "data" and self.random.random() < 0.7:
+                record = record.with_field(
+                    at, LITERAL + self.random.choice(self.samples.get(call.key) or self.samples[""])
+                )
+        return record
 
     def _random_record(self, call: Call) -> Record:
         record = self._records(self.random.choice(self.witnesses[call]))[-1]

@@ -66,7 +66,7 @@ class Survey:
             calls = (
                 self.knowledge.catalog.by_id[each] for each, count in victims.most_common() if count >= MIN_VICTIMS
             )
-            if not (spoiler := next((call for call in calls if may_change(call) and call.key not in essential), None)):
+            if not (spoiler := next((call for call in calls if call.key not in essential), None)):
                 break
             evidence = f"When probed, {victims[spoiler.id]} other functions went wrong only after it."
             found.append(Constraint(call=spoiler.key, kind="freezes", evidence=evidence))

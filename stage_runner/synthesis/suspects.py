@@ -1,0 +1,107 @@
+"""Where no argument explains a crash: which of its calls to restrict, and how.
+
+The aim is a rule that ends the whole kind of crash at once, at little cost in coverage. Each narrower rule that misses
+costs another round.
+"""
+
+from typing import Literal
+
+from stage_runner.contracts.ownership import Constraint
+from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.synthesis.callbacks import only_listens
+from stage_runner.synthesis.calls import Call, union_of
+from stage_runner.synthesis.knowledge import Knowledge
+
+MAX_ORDER_RULES = 3
+# A call that alone leads to this share of the library is worth a finer rule than avoiding it.
+VALUABLE = 0.02
+
+
+class Suspects:
+    def __init__(self, knowledge: Knowledge, plan: ExecutionPlan, calls: list[Call]) -> None:
+        self.knowledge, self.calls = knowledge, calls
+        self.scripts = [[each.call for each in harness.calls if each.default] for harness in plan.harnesses]
+        self.essential = {key for script in self.scripts for key in script}
+        piped = {each.call for harness in plan.harnesses if harness.shape == "pipeline" for each in harness.calls}
+        # Those that act on objects in a way that no pipeline vouches for.
+        self.unusual = [
+            call
+            for call in calls
+            if call.key not in self.essential
+            and (call.objects or call.has_role("unsized"))
+            and (
+                call.key not in piped
+                or (call.has_role("callback") and not (call.is_fed or only_listens(call.function)))
+            )
+        ]
+
+    def constraint(self, crashed_in_last: bool) -> Constraint | None:
+        last = self.calls[-1]
+        others = [call for call in self.calls if call.key not in self.essential]
+        culprit = max(reversed(self.unusual), key=lambda call: self._suspicion(call, crashed_in_last), default=last)
+        before = self.calls[: len(self.calls) - 1 - self.calls[::-1].index(culprit)]
+        disturbers = [
+            call for call in reversed(before) if self._disturbs(call) and not self._is_scripted(call, culprit)
+        ]
+        options = []
+        if culprit is not last and self._disturbs(culprit) and self._changes(last) and last.key not in self.essential:
+            options.append(self._rule(culprit, "freezes"))
+        if self.unusual and not self._is_valuable(culprit):
+            options.append(self._rule(culprit, "avoid"))
+        if culprit is not last and last.key not in self.essential:
+            options.append(self._rule(last, "not_after", culprit))
+        if culprit is last or self._is_valuable(culprit):
+            ranked = sorted(disturbers, key=lambda call: call.key in self.essential)
+            # A lesser option that breaks a pipeline's own call is what has to go.
+            options += [
+                self._rule(call, "avoid")
+                for call in ranked[:1]
+                if last.key in self.essential and not self._is_valuable(call)
+            ]
+            options += [self._rule(culprit, "not_after", call) for call in ranked[:1]]
+        options += [self._rule(call, "avoid") for call in [culprit, *sorted(others, key=lambda each: not each.objects)]]
+        return next(filter(None, options), None)
+
+    def _suspicion(self, call: Call, crashed_in_last: bool) -> tuple[bool | int, ...]:
+        effects = self.knowledge.effects_of(call)
+        return (
+            call.has_role("unsized") and crashed_in_last and call is self.calls[-1],
+            any(use.pinned for use in effects.uses.values()),
+            sum(call.key in each.involved and each.call != call.key for each in self.knowledge.constraints.all)
+            * effects.changes,
+            crashed_in_last and call is self.calls[-1] and not effects.changes,
+            call.has_role("callback", "unsized"),
+            effects.changes and not any(use.gone_when for use in effects.uses.values()) and call is not self.calls[-1],
+            effects.changes and call is not self.calls[-1],
+            effects.changes,
+        )
+
+    def _rule(
+        self, call: Call, kind: Literal["avoid", "freezes", "not_after"], other: Call | None = None
+    ) -> Constraint | None:
+        known = self.knowledge.constraints.on(call.key, kind)
+        other_key = other.key if other else ""
+        if any(each.other == other_key for each in known):
+            return None
+        if kind != "not_after" if call.key in self.essential else len(known) >= MAX_ORDER_RULES:
+            return None
+        names = ", ".join(dict.fromkeys(each.function.name for each in self.calls))
+        evidence = f"It follows from the calls themselves ({names}), whatever their data."
+        involved = sorted({each.key for each in self.unusual})
+        return Constraint(call=call.key, kind=kind, other=other_key, evidence=evidence, involved=involved)
+
+    def _changes(self, call: Call) -> bool:
+        return self.knowledge.effects_of(call).changes
+
+    def _disturbs(self, call: Call) -> bool:
+        return self._changes(call) or any(made.shares for made in self.knowledge.effects_of(call).made.values())
+
+    def _is_scripted(self, first: Call, then: Call) -> bool:
+        return any(first.key in script and then.key in script[script.index(first.key) + 1 :] for script in self.scripts)
+
+    def _is_valuable(self, call: Call) -> bool:
+        avoided = {each.call for each in self.knowledge.constraints.all if each.kind == "avoid"}
+        rest = [each for each in self.knowledge.usable if each is not call and each.key not in avoided]
+        is_only_maker = any(not any(kind in each.makes for each in rest) for kind in call.makes)
+        alone = (call.reach & ~union_of(rest)).bit_count()
+        return is_only_maker or alone > VALUABLE * self.knowledge.catalog.whole_reach
