@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import SMALL, Field
 from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.priors import may_change
 from stage_runner.synthesis.suspects import Suspects
 from stage_runner.synthesis.traces import CallTrace, Slot, Value
 
@@ -85,7 +87,7 @@ def _narrow(knowledge: Knowledge, need: Need, reason: str) -> Constraint:
 
 
 def _is_bare_pipeline(plan: ExecutionPlan, calls: list[Call], trace: CallTrace) -> bool:
-    """In a pipeline's order, one call to a step, apart from feeding a stream and from plain options."""
+    """In a pipeline's order, one call to a step, apart from feeding a stream, plain options and reading the result."""
     listed = dict.fromkeys((traced.record, call) for traced, call in zip(trace.calls, calls, strict=True))
     for harness in plan.harnesses:
         planned = {each.call: each for each in harness.calls}
@@ -101,11 +103,14 @@ def _is_bare_pipeline(plan: ExecutionPlan, calls: list[Call], trace: CallTrace) 
         }
         repeated |= {step for step, times in Counter(steps).items() if times > 1 and step in required}
         streams = any(call.objects and not call.makes for call in calls if planned[call.key].step == fed_step)
+        last_step = [call for call in calls if planned[call.key].step == harness.calls[-1].step != fed_step]
+        only_read = all(call.name in words.WRITES or call.name in words.COPIES for call in last_step)
+        reading = {harness.calls[-1].step} if only_read and not any(map(may_change, last_step)) else set()
         options = [call for call in calls if planned[call.key].step not in required]
         if (
             steps == sorted(steps)
             and fed_step in steps
-            and repeated <= ({fed_step} if streams else set())
+            and repeated <= ({fed_step} if streams else set()) | reading
             and not any(call.has_role("callback") and not only_listens(call.function) for call in options)
             and not any(call.has_role("unsized") for call in calls)
         ):

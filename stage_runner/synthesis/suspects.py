@@ -59,7 +59,10 @@ class Suspects:
                 if last.key in self.essential and not self._is_valuable(call)
             ]
             options += [self._rule(culprit, "not_after", call) for call in ranked[:1]]
-        options += [self._rule(call, "avoid") for call in [culprit, *sorted(others, key=lambda each: not each.objects)]]
+        last_resorts = [culprit, *sorted(others, key=lambda each: not each.objects)]
+        options += [
+            self._rule(call, "avoid") for call in last_resorts if call in self.unusual or not self._is_valuable(call)
+        ]
         return next(filter(None, options), None)
 
     def _suspicion(self, call: Call, crashed_in_last: bool) -> tuple[bool | int, ...]:
