@@ -20,7 +20,7 @@ WORDS_OF_A_WISH = 4
 LIKELY_PATCHES = 12
 SAMPLES_OF_AN_AIM = 24
 # A tactic runs on credit, in CPU seconds, which each new branch adds to. Once that is spent, libFuzzer does better.
-FIRST_CREDIT, MOST_CREDIT, CREDIT_OF_A_BRANCH = 0.15, 0.5, 0.08
+FIRST_CREDIT, MOST_CREDIT, CREDIT_OF_A_BRANCH = 0.2, 0.6, 0.12
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,14 @@ class Tactic:
     vary: Callable[[Aim], Iterable[Patch]]
     aims: deque[Aim] = field(default_factory=deque)
     credit: float = FIRST_CREDIT
+    turns: int = 0
+    gained: int = 0  # in this pass over the aims
 
 
 class Aimer:
     def __init__(self, trials: Trials, gaps: Gaps, calls: CallVariants, chance: Chance) -> None:
-        self._trials, self._chance = trials, chance
+        self._trials, self._gaps, self._chance = trials, gaps, chance
+        self._switches: set[range] = set()
         self._wishes, self._calls = Wishes(gaps), calls
         self._samples = cache(self._find_samples)
         self.tried: dict[int, Wish] = {}
@@ -58,12 +61,19 @@ class Aimer:
         for tactic in tactics:
             tactic.aims.extend(aims)
         while not self._trials.is_over and (able := [one for one in tactics if one.aims and one.credit > 0]):
-            reached = self._attempt(max(able, key=lambda tactic: tactic.credit))
-            for tactic in tactics:
-                tactic.aims.extendleft(reached)
+            tactic = max(able, key=lambda one: (one.turns == 0, one.credit))
+            reached, siblings = self._attempt(tactic)
+            tactics[0].aims.extendleft(siblings)
+            for each in tactics:
+                each.aims.extendleft(reached)
+            aims = reached + aims
+            # Most tactics choose at random, so one that paid is worth another pass.
+            if not tactic.aims and tactic.gained and tactic is not tactics[0]:
+                tactic.aims.extend(aims)
+                tactic.gained = 0
 
-    def _attempt(self, tactic: Tactic) -> list[Aim]:
-        """Gives the aims that have come within reach."""
+    def _attempt(self, tactic: Tactic) -> tuple[list[Aim], list[Aim]]:
+        """Gives the aims that have come within reach, and those for which a good place to patch is now known."""
         trials = self._trials
         candidates: dict[str, dict[bytes, int | None]] = defaultdict(dict)
         while tactic.aims and sum(map(len, candidates.values())) < CANDIDATES_AT_ONCE:
@@ -73,13 +83,27 @@ class Aimer:
                 candidates[aim.harness].update(tactic.vary(aim))
 
         reached: list[Aim] = []
-        spent, gained = trials.cpu_seconds, 0
+        siblings: list[Aim] = []
+        spent, covered = trials.cpu_seconds, trials.branches_covered
         for harness, cursors in candidates.items():
             for kept in trials.keep_useful(tactic.name, harness, cursors):
-                gained += len(kept.opened)
-                reached += [Aim(side ^ 1, harness, kept.data, cursors[kept.data]) for side in kept.opened]
+                cursor = cursors[kept.data]
+                reached += [Aim(side ^ 1, harness, kept.data, cursor) for side in kept.opened]
+                if kept.opened and cursor is not None:
+                    siblings += [Aim(side, harness, kept.data, cursor) for side in self._other_cases(kept.opened[0])]
+        gained = trials.branches_covered - covered
+        tactic.turns += 1
+        tactic.gained += gained
         tactic.credit = min(tactic.credit + gained * CREDIT_OF_A_BRANCH - (trials.cpu_seconds - spent), MOST_CREDIT)
-        return [aim for aim in reached if not trials.taken[aim.side]]
+        return [aim for aim in reached if not trials.taken[aim.side]], siblings
+
+    def _other_cases(self, side: int) -> list[int]:
+        """The untaken cases of the same `switch`, the first time that one of its cases opens."""
+        cases = self._gaps.cases_with(side // 2)
+        if not cases or cases in self._switches:
+            return []
+        self._switches.add(cases)
+        return [2 * case for case in cases if not self._trials.taken[2 * case]]
 
     def _patch_likely_places(self, aim: Aim) -> Iterator[Patch]:
         others = self.tried[aim.side].alternatives

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Gaps:
         numbers = np.arange(len(index.functions) + 1)
         self._first_branch: list[int] = np.searchsorted(index.branches["function"], numbers).tolist()
         self._first_region: list[int] = np.searchsorted(index.regions["function"], numbers).tolist()
+        self._is_case = cache(lambda branch: self.condition(branch).startswith(b"case"))
         self._lines = cache(self._read_lines)
         self._callees = cache(self._find_callees)
 
@@ -97,6 +98,15 @@ class Gaps:
 
     def branches_of(self, function: int) -> range:
         return range(self._first_branch[function], self._first_branch[function + 1])
+
+    def cases_with(self, branch: int) -> range:
+        """The run of `case` labels that this branch is one of; empty for any other branch."""
+        every = self.branches_of(self.function_of(branch))
+        if not self._is_case(branch):
+            return range(0)
+        before = takewhile(self._is_case, range(branch, every.start - 1, -1))
+        after = takewhile(self._is_case, range(branch, every.stop))
+        return range(min(before), max(after) + 1)
 
     def blocked_sides(self, function: int) -> dict[int, int]:
         """The sides never taken of branches that were reached, each with the number of uncovered sides behind it."""

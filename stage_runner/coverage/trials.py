@@ -44,6 +44,10 @@ class Trials:
     def is_over(self) -> bool:
         return self.cpu_seconds >= self.most_cpu_seconds or self.measurement.seconds_left <= 0
 
+    @property
+    def branches_covered(self) -> int:
+        return self.index.branches_covered(self.taken)
+
     def run(self, harness: str, inputs: list[bytes], share: float = 1, *, collect_outputs: bool = False) -> Replay:
         """With at most that `share` of the CPU that is left."""
         if self.is_over:

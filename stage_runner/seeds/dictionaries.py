@@ -13,7 +13,7 @@ from stage_runner.seeds.samples import LARGEST_SAMPLE, source_files
 LONGEST_WORD = 64  # libFuzzer ignores longer ones
 # It draws words uniformly, so each useless one makes the useful ones rarer.
 MOST_WORDS_FROM_CODE = 160
-MOST_WORDS_OF_A_SYMBOL = 48
+MOST_WORDS_OF_A_SYMBOL, WORDS_OF_A_TABLE = 100, 16
 LARGEST_SWITCH = 100  # a larger one is a table of data
 
 _ENTRY = re.compile(rb'^[ \t]*(?:[\w@.-]+[ \t]*=[ \t]*)?"(.+)"[ \t\r]*$', re.MULTILINE)
@@ -63,10 +63,14 @@ def words_near(references: References, entries: list[str], others: list[str]) ->
         for symbol, _ in references.reachable(roots):
             if symbol in seen or len(words) >= MOST_WORDS_FROM_CODE:
                 continue
+            # A function's strings and tables count as its own, so that a table of names cannot crowd out the rest.
+            data = [symbol]
             seen.add(symbol)
-            seen.update(data := [other for other in symbol.mentions if other.content and other not in seen])
-            own = [word for datum in [symbol, *data] for word in _words_in(datum)]
-            words |= dict.fromkeys(own[:: len(own) // MOST_WORDS_OF_A_SYMBOL + 1])
+            for holder in data:
+                data += (found := [other for other in holder.mentions if other.content and other not in seen])
+                seen.update(found)
+            own = [word for datum in data for word in _words_in(datum)]
+            words |= dict.fromkeys(own if len(own) <= MOST_WORDS_OF_A_SYMBOL else own[:: len(own) // WORDS_OF_A_TABLE])
     return list(words)
 
 
@@ -90,9 +94,6 @@ def _words_in(symbol: Symbol) -> Iterator[bytes]:
             yield content
     elif 2 <= len(content) <= 16 and content.count(0) * 2 < len(content) and not symbol.mentions:
         yield content  # may be a signature
-    for element in symbol.mentions if symbol.content else []:
-        if element.content and not element.mentions:
-            yield from _words_in(element)
 
 
 def _write(path: Path, words: list[bytes]) -> None:

@@ -12,7 +12,7 @@ from stage_runner.documents import load, load_or_empty, save
 def run(context: StageContext, params: ImproveParams) -> ImproveOutput:
     folder = context.folder
     trials = Trials(Measurement.for_stage(context), params.cpu_seconds)
-    before = trials.index.branches_covered(trials.taken)
+    before = trials.branches_covered
     frontier = load(folder.frontier, Frontier)
     history = load_or_empty(folder.coverage_history, CoverageHistory)
     history.improvements = [earlier for earlier in history.improvements if earlier.attempt < context.request.attempt]
@@ -23,7 +23,7 @@ def run(context: StageContext, params: ImproveParams) -> ImproveOutput:
     improver.add_wanted_calls()
     words = improver.aim_at_blocked_branches()
 
-    after = trials.index.branches_covered(trials.taken)
+    after = trials.branches_covered
     history.improvements.append(
         Improvement(
             attempt=context.request.attempt,

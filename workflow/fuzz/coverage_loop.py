@@ -6,7 +6,7 @@ from workflow.fuzz.budget import allows_round, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState
 
 SHARE = 0.25  # of the time left, for any one of these stages
-SEED_TRIALS_SHARE = 0.2  # of the fuzzing CPU left, at most
+SEED_TRIALS_SHARE = 0.3  # of the fuzzing CPU left, at most
 LONGEST_SEED_TRIALS = 10.0
 
 
