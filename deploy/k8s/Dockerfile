@@ -25,10 +25,11 @@ RUN --mount=type=secret,id=ca \
  && uv pip install --quiet --compile-bytecode hatchling \
     -r /opt/harrow-source/pyproject.toml -c /opt/harrow-source/requirements.lock
 
+ENTRYPOINT ["tini", "--", "harrow"]
+CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]
+
 # .dockerignore names what this takes.
 COPY . /opt/harrow-source/
 RUN pip install --quiet --no-cache-dir --disable-pip-version-check --no-deps --no-build-isolation /opt/harrow-source
 
 USER 10001:10001
-ENTRYPOINT ["tini", "--", "harrow"]
-CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -2,13 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
+from sqlalchemy.exc import SQLAlchemyError
 
-from control_plane.api.installation import Here, Id
+from control_plane.api.installation import Here, Id, Installation
 from control_plane.views import ACTIVE, Event, JobView
 from stage_runner.contracts.base import ProblemError
 
@@ -45,24 +47,26 @@ async def follow_events(
     follow: bool = True,
 ) -> AsyncIterable[Event | JobView]:
     """Every event after the given id. The last message is `end`, with the job view; without it, connect again."""
-    seen = after if last_event_id is None else last_event_id
+    # If the database goes away or the task is pruned, the client learns so when it connects again.
+    with suppress(SQLAlchemyError, ProblemError):
+        async for message in _messages(here, job_id, after if last_event_id is None else last_event_id, follow):
+            yield message
+
+
+async def _messages(here: Installation, job_id: str, seen: int, follow: bool) -> AsyncIterator[Any]:
+    """Untyped, because FastAPI documents the route's annotation as the type of a message's `data`."""
     # The view is fetched only when the status may have changed.
     job = await run_in_threadpool(here.service.get, job_id)
     while not here.closing:
         events = await run_in_threadpool(here.service.events, job.job_id, seen)
         for event in events:
-            yield _message(event.type, event, str(event.id))
+            yield ServerSentEvent(id=str(event.id), event=event.type, data=event)
             seen = event.id
         if any(event.type == "status" for event in events):
             job = await run_in_threadpool(here.service.get, job.job_id)
         if events:
             continue
         if job.status not in ACTIVE or not follow:
-            yield _message("end", job)
+            yield ServerSentEvent(event="end", data=job)
             return
         await asyncio.sleep(POLL_SECONDS)
-
-
-def _message(name: str, data: Event | JobView, event_id: str | None = None) -> Any:
-    """Untyped, because FastAPI documents the route's annotation as the type of `data`."""
-    return ServerSentEvent(event=name, data=data, id=event_id)

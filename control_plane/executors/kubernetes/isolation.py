@@ -1,7 +1,7 @@
 """Finds out whether the cluster enforces NetworkPolicy, which many accept and ignore.
 
-Two pods try the control plane's own Service. The first has no policy and must get through, or a failure of the
-second would prove nothing. The second is labelled as an `execute` stage and must not.
+A pod that is labelled as an `execute` stage tries the control plane's own Service, and must fail. Before and after it
+a pod with no policy must get through, or that failure might only mean that the Service was down.
 """
 
 import logging
@@ -73,19 +73,23 @@ class IsolationCheck:
     def _require_isolation(self) -> None:
         service = self._cluster.get("services", self._settings.service)["spec"]
         address = [service["clusterIP"], str(service["ports"][0]["port"])]
-        if not self._reaches(address, "canary", OPEN_TRIES):
-            raise ProblemError(
-                "isolation_unverified",
-                f"A pod with no NetworkPolicy cannot reach the Service {self._settings.service}, "
-                "so the isolation of stages cannot be checked.",
-                "Let pods labelled harrow/class=canary reach the control plane, and check HARROW_K8S_SERVICE.",
-            )
+        self._require_service(address, OPEN_TRIES)
         if self._reaches(address, "execute", ISOLATED_TRIES):
             raise ProblemError(
                 "network_policy_not_enforced",
                 "This cluster does not enforce NetworkPolicy: a repository's code could reach the network.",
                 "Install a network plugin that enforces it and apply Harrow's policies. To accept the risk, set "
                 "HARROW_K8S_ALLOW_UNENFORCED_NETWORK_POLICY=true. Then resume the task.",
+            )
+        self._require_service(address, 1)
+
+    def _require_service(self, address: list[str], tries: int) -> None:
+        if not self._reaches(address, "canary", tries):
+            raise ProblemError(
+                "isolation_unverified",
+                f"A pod with no NetworkPolicy cannot reach the Service {self._settings.service}, "
+                "so the isolation of stages cannot be checked.",
+                "Let pods labelled harrow/class=canary reach the control plane, and check HARROW_K8S_SERVICE.",
             )
 
     def _reaches(self, address: list[str], trust: str, tries: int) -> bool:

@@ -62,6 +62,7 @@ class Mirror:
 
     def _follow(self, wake: Callable[[], None]) -> None:
         while not self._closed.is_set():
+            began = time.monotonic()
             try:
                 version = self._list()
                 wake()
@@ -71,7 +72,8 @@ class Mirror:
                 if not self.failure:
                     log.warning("Cannot follow stage pods: %s", error)
                 self.failure = error
-                self._closed.wait(PAUSE_SECONDS)
+            # A watch that fails or ends at once must not become a stream of lists.
+            self._closed.wait(began + PAUSE_SECONDS - time.monotonic())
 
     def _list(self) -> str:
         listing = _Listing(began=time.monotonic())
@@ -91,7 +93,7 @@ class Mirror:
     def _watch(self, version: str, wake: Callable[[], None]) -> None:
         for event in self._cluster.watch("pods", self._list_seconds, labelSelector=OURS, resourceVersion=version):
             if event["type"] == "ERROR":  # 410, as a rule: the version has expired
-                raise ClusterError(event["object"].get("code", 0), event["object"].get("message", ""))
+                return
             # A deleted pod stays until the next list, since its last status says why it ended.
             self._listing.pods[_owner(event["object"])] = slim(event["object"])
             wake()
