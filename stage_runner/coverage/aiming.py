@@ -19,6 +19,7 @@ CANDIDATES_AT_ONCE = 1500
 WORDS_OF_A_WISH = 4
 LIKELY_PATCHES = 12
 SAMPLES_OF_AN_AIM = 24
+TRIES_AT_A_SWITCH = 6
 # A tactic runs on credit, in CPU seconds, which each new branch adds to. Once that is spent, libFuzzer does better.
 FIRST_CREDIT, MOST_CREDIT, CREDIT_OF_A_BRANCH = 0.2, 0.6, 0.12
 
@@ -44,7 +45,7 @@ class Tactic:
 class Aimer:
     def __init__(self, trials: Trials, gaps: Gaps, calls: CallVariants, chance: Chance) -> None:
         self._trials, self._gaps, self._chance = trials, gaps, chance
-        self._switches: set[range] = set()
+        self._turns_of_switch: dict[range, set[tuple[str, int]]] = defaultdict(set)
         self._wishes, self._calls = Wishes(gaps), calls
         self._samples = cache(self._find_samples)
         self.tried: dict[int, Wish] = {}
@@ -63,7 +64,9 @@ class Aimer:
         while not self._trials.is_over and (able := [one for one in tactics if one.aims and one.credit > 0]):
             tactic = max(able, key=lambda one: (one.turns == 0, one.credit))
             reached, siblings = self._attempt(tactic)
-            tactics[0].aims.extendleft(siblings)
+            if siblings:
+                tactics[0].aims.extendleft(siblings)
+                tactics[0].credit = max(tactics[0].credit, tactic.credit)
             for each in tactics:
                 each.aims.extendleft(reached)
             aims = reached + aims
@@ -90,19 +93,21 @@ class Aimer:
                 cursor = cursors[kept.data]
                 reached += [Aim(side ^ 1, harness, kept.data, cursor) for side in kept.opened]
                 if kept.opened and cursor is not None:
-                    siblings += [Aim(side, harness, kept.data, cursor) for side in self._other_cases(kept.opened[0])]
+                    cases = self._other_cases(kept.opened[0], (tactic.name, tactic.turns))
+                    siblings += [Aim(side, harness, kept.data, cursor) for side in cases]
         gained = trials.branches_covered - covered
         tactic.turns += 1
         tactic.gained += gained
         tactic.credit = min(tactic.credit + gained * CREDIT_OF_A_BRANCH - (trials.cpu_seconds - spent), MOST_CREDIT)
         return [aim for aim in reached if not trials.taken[aim.side]], siblings
 
-    def _other_cases(self, side: int) -> list[int]:
-        """The untaken cases of the same `switch`, the first time that one of its cases opens."""
+    def _other_cases(self, side: int, turn: tuple[str, int]) -> list[int]:
+        """The untaken cases of a `switch` in which one has just opened: once a turn, on a few turns."""
         cases = self._gaps.cases_with(side // 2)
-        if not cases or cases in self._switches:
+        turns = self._turns_of_switch[cases]
+        if turn in turns or len(turns) == TRIES_AT_A_SWITCH:
             return []
-        self._switches.add(cases)
+        turns.add(turn)
         return [2 * case for case in cases if not self._trials.taken[2 * case]]
 
     def _patch_likely_places(self, aim: Aim) -> Iterator[Patch]:

@@ -72,7 +72,9 @@ def _nearest_inputs(measurement: Measurement, blocked: list[int]) -> list[list[N
 
 def _blocked_branch(gaps: Gaps, side: int, behind: int, nearest: list[NearInput]) -> BlockedBranch:
     function, site = gaps.function_of(side // 2), gaps.index.branches["site"][side // 2].tolist()
-    condition, macro = _one_line(gaps.condition(side // 2)), _one_line(gaps.macro_use(side // 2))
+    # A condition inside a system header's macro, such as `assert`, has no text of its own.
+    condition = _one_line(gaps.condition(side // 2)) or _one_line(gaps.code_from(side // 2, lines=1))
+    macro = _one_line(gaps.macro_use(side // 2))
     missing = side % 2 == 0
     guards_null = (_IS_NULL if missing else _IS_NOT_NULL).fullmatch(condition)
     return BlockedBranch(
