@@ -10,6 +10,7 @@ from stage_runner.crashes.sources import Sources, own_frames
 from stage_runner.crashes.syntax import Function, descendants, last_name, text_of
 
 ASSERTS = re.compile(r"assert|require|expect|precondition", re.IGNORECASE)
+INDIRECTIONS = {"field_expression", "subscript_expression", "pointer_expression", "call_expression"}
 NO_POINTERS = {"number_literal", "char_literal", "string_literal", "sizeof_expression", "comment"}
 
 
@@ -67,16 +68,24 @@ def caller_pointers(stack: list[Frame], sources: Sources) -> set[str]:
     return set() if None in origins else {origin for origin in origins if origin}
 
 
-def opening_assertion(frame: Frame, sources: Sources) -> set[str]:
-    """The parameters named by the frame's line, if nothing but assertions and declarations comes before it."""
+def asserted_parameters(frame: Frame, sources: Sources) -> set[str]:
+    """The parameters of which the frame's line asserts something that the function cannot have changed."""
     function = sources.function(frame)
-    for statement in function.body.named_children if function else []:
-        if function and statement.start_point[0] < frame.line <= statement.end_point[0] + 1:
-            names = {text_of(node) for node in descendants(statement) if node.type == "identifier"}
-            return names & set(function.parameters) if ASSERTS.search(text_of(statement).partition("(")[0]) else set()
-        if statement.type not in ("comment", "declaration") and not ASSERTS.search(text_of(statement)):
-            break
-    return set()
+    calls = (node for node in _nodes_at(frame, sources) if node.type == "call_expression")
+    assertion = next((call for call in calls if ASSERTS.search(text_of(call.child_by_field_name("function")))), None)
+    if function is None or assertion is None:
+        return set()
+    parts = list(descendants(assertion.child_by_field_name("arguments") or assertion))
+    measured = {text_of(name) for part in parts if part.type == "sizeof_expression" for name in descendants(part)}
+    names = {text_of(part) for part in parts if part.type == "identifier"} - measured
+    earlier = [each for each in function.body.named_children if each.end_byte <= assertion.start_byte]
+    opens = all(each.type in ("comment", "declaration") or ASSERTS.search(text_of(each)) for each in earlier)
+    opens = opens and assertion.parent is not None and assertion.parent.parent == function.body
+    # Later on, what a pointer leads to may be the function's own work; the value of a parameter never is.
+    is_plain = all(name in function.parameters or name.isupper() for name in names)
+    is_plain = is_plain and INDIRECTIONS.isdisjoint(part.type for part in parts)
+    locals_ = {last_name(node.child_by_field_name("declarator")) for each in earlier for node in descendants(each)}
+    return names & set(function.parameters) if is_plain or (opens and names.isdisjoint(locals_)) else set()
 
 
 def _nodes_at(frame: Frame, sources: Sources) -> list[Node]:

@@ -111,13 +111,13 @@ def _null_argument(trace: Trace, bench: Bench) -> Iterator[Evidence]:
 
 
 def _stated_precondition(trace: Trace, bench: Bench) -> Iterator[Evidence]:
-    """An assertion on a function's arguments, before it does anything, is its contract with the caller."""
+    """An assertion on a function's arguments, as they were given, is its contract with the caller."""
     frames = arguments.innermost_call(trace.stack)
     for depth, frame in enumerate(frames[:2]):  # the assertion may be a function of its own
-        names = arguments.opening_assertion(frame, bench.sources)
+        names = arguments.asserted_parameters(frame, bench.sources)
         origins = {arguments.caller_argument(name, frames[depth:], bench.sources) for name in names}
         if origins and None not in origins:
             passed = ", ".join(f"`{origin}`" for origin in sorted(map(str, origins)))
-            text = f"{place(frame)} opens by asserting a precondition on {passed}, which the harness supplied."
+            text = f"{place(frame)} asserts a precondition on {passed}, which the harness supplied."
             yield Evidence(points_to="harness", source="source", text=text)
             return

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from stage_runner.contracts.crashes import Evidence, Trace
 from stage_runner.contracts.ownership import RESULT, Constraint
+from stage_runner.crashes.arguments import innermost_call
 from stage_runner.crashes.case import Case
 from stage_runner.crashes.evidence import DESTRUCTOR, entry_of
 from stage_runner.crashes.intake import revision_of
@@ -19,6 +20,7 @@ TRACING_SECONDS = 0.1
 # A call that pipelines rest on is given up only when its misuse is what the fuzzer mostly meets.
 COMMON_HITS = 100
 MAX_MAKERS = 3
+PRECONDITION_DEPTH = 2  # the public function, or one that it calls
 ARGUMENT_RULES = ("not_null", "exclude", "small", "default")
 OPAQUE_ROLES = ("unsized", "callback", "struct", "storage_out", "object_address")
 STATES_A_PROTOCOL = re.compile(r"(?i)\b(must|before|after|once|only|undefined|no longer|invalidat\w+|first call)\b")
@@ -53,9 +55,12 @@ def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
     calls, trace = explained.trace, runs[explained.data].trace or replayer.expected
     findings = CallFindings(explained.data, _spell_out(knowledge, calls), constraint=explained.constraint)
     reason = " ".join(explained.evidence)
-    side = "harness" if explained.constraint else "library" if explained.is_proper_use else "neither"
+    side = "harness" if explained.constraint else "library" if explained.proper_use else "neither"
     if misuse := _lifetime_misuse(knowledge, calls, trace):
         side, reason = "harness", f"{misuse} {explained.evidence[0]}"
+    elif trace.family == "abort" and explained.proper_use == "data":
+        side = "harness" if len(innermost_call(trace.stack)) <= PRECONDITION_DEPTH else "neither"
+        reason = f"{explained.evidence[0]} No pipeline calls it so, and the check that fails may be a precondition."
     elif (
         explained.constraint
         and explained.constraint.kind not in ARGUMENT_RULES

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Literal
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
@@ -14,6 +15,8 @@ from stage_runner.synthesis.priors import may_change
 from stage_runner.synthesis.suspects import Suspects
 from stage_runner.synthesis.traces import CallTrace, Slot, Value
 
+# Why the caller is in the right: it made a pipeline's calls, or a single call whose data alone decides.
+ProperUse = Literal["pipeline", "data"]
 # Every value of these is one that the API itself offers.
 OFFERED = ("enum", "truth", "flags", "capacity")
 DATA = ("data", "word")
@@ -32,7 +35,7 @@ class Need:
 class Verdict:
     reason: str
     constraint: Constraint | None = None
-    is_proper_use: bool = False  # the calls are as the library means them to be made
+    proper_use: ProperUse | None = None
 
 
 def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: list[Need]) -> Verdict:
@@ -48,10 +51,12 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
             reason += f" in place of {'null' if need.value is None else repr(need.value)}."
             return Verdict(reason, _narrow(knowledge, need, reason))
     if bare:
-        return Verdict("These calls are the plain way to use the library, with valid arguments.", None, True)
+        return Verdict("These calls are the plain way to use the library, with valid arguments.", None, "pipeline")
     if _depends_on_its_data(knowledge, calls, trace, needs):
         return Verdict(
-            "Every argument is valid, and only the data given to the last call decides whether it crashes.", None, True
+            "Every argument is valid, and only the data given to the last call decides whether it crashes.",
+            None,
+            "data",
         )
     if constraint := suspects.constraint(crashed_in_last=not trace.calls[-1].returned):
         return Verdict(constraint.evidence, constraint)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
-from stage_runner.synthesis.blame import Need, blame
+from stage_runner.synthesis.blame import Need, ProperUse, blame
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.program import Program, Record, decode, number
 from stage_runner.synthesis.traces import CallTrace
@@ -19,7 +19,7 @@ class Explanation:
     trace: CallTrace
     constraint: Constraint | None  # the rule that the caller broke; None where no experiment found one
     evidence: list[str] = field(default_factory=list)
-    is_proper_use: bool = False
+    proper_use: ProperUse | None = None
 
 
 def explain(
@@ -44,7 +44,7 @@ def explain(
     verdict = blame(knowledge, plan, trace, needs)
     names = ", ".join(dict.fromkeys(knowledge.catalog.by_id[call.id].function.name for call in trace.calls))
     evidence = [f"The shortest list of calls that still crashes is: {names}.", verdict.reason]
-    return Explanation(minimal, trace, verdict.constraint, evidence, verdict.is_proper_use)
+    return Explanation(minimal, trace, verdict.constraint, evidence, verdict.proper_use)
 
 
 class _Lab:
