@@ -81,7 +81,11 @@ def _calls(source: Path, names: set[str]) -> Iterator[tuple[str, list[str]]]:
 def _known_call(function: Function, arguments: list[str], api: Api) -> list[str] | None:
     """The last fixed argument describes the variable ones, so from there on only literals and outputs will do."""
     described_from = len(function.params) - 1
-    known = [BY_ROLE] * described_from
+    fixed = list(zip(function.params[:described_from], arguments, strict=False))
+    # A flag can change what the variable arguments mean, so numbers stay as they are written too.
+    if any(param.type.is_number and evaluate(text, api.integers) is None for param, text in fixed):
+        return None
+    known = [text if param.type.is_number else BY_ROLE for param, text in fixed]
     for position, text in enumerate(arguments[described_from:], described_from):
         if STRING.fullmatch(text) or NUMBER.fullmatch(text) or text == "NULL" or text in api.integers:
             known.append(text)
