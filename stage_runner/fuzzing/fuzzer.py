@@ -98,7 +98,8 @@ class Fuzzer:
         """Of its grant, as of the last `take_usage`."""
         return max(0.0, float(self.status.granted_seconds) - self._counted.cpu_seconds)
 
-    def grant(self, seconds: float) -> None:
+    def grant(self, seconds: float, *, count_hits: bool) -> None:
+        self.status.count_hits = count_hits
         self.status.granted_seconds = self._counted.cpu_seconds + seconds
         self.granted_at = self.active_at = time.monotonic()
         self.running = True

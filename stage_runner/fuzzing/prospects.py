@@ -12,6 +12,8 @@ MEMORY_SHARE = 0.4
 SHORTEST_MEMORY = 0.3
 # Time spent on loading a corpus says little about what fuzzing it will find.
 LOADING_WEIGHT = 0.25
+NOTABLE_GAIN = 0.25
+SHORTEST_STALL, STALL_SHARE = 1.0, 0.2
 SHORTEST_SLICE, LONGEST_SLICE, SLICE_SHARE = 0.1, 1.0, 0.1
 
 
@@ -23,6 +25,9 @@ class Prospect(Model):
     executions: int = 0
     recent_gain: float = 0
     recent_seconds: float = 0
+    quiet_seconds: float = 0  # since it last gained
+    # Inputs that only repeat known edges more often dilute a corpus that still gains, and are the way on after that.
+    counts_hits: bool = False
 
     def record(self, usage: Usage, *, loading: bool) -> None:
         self.cpu_seconds += usage.cpu_seconds
@@ -31,6 +36,8 @@ class Prospect(Model):
         kept = math.exp(-seconds / max(SHORTEST_MEMORY, MEMORY_SHARE * self.cpu_seconds))
         self.recent_gain = self.recent_gain * kept + usage.gain
         self.recent_seconds = self.recent_seconds * kept + seconds
+        self.quiet_seconds = 0 if usage.gain >= NOTABLE_GAIN else self.quiet_seconds + seconds
+        self.counts_hits |= self.quiet_seconds > max(SHORTEST_STALL, STALL_SHARE * self.cpu_seconds)
 
     def renew(self, revision: str) -> None:
         """A harness that has changed deserves another look."""

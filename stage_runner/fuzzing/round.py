@@ -90,7 +90,7 @@ class Round:
                 break
             if self._params.cpu_seconds is not None:
                 self._save_ledger(granted + seconds + OVERRUN_SECONDS)
-            (entry.paused or self._recruit(entry)).grant(seconds)
+            (entry.paused or self._recruit(entry)).grant(seconds, count_hits=entry.prospect.counts_hits)
         return bool(running)
 
     def _recruit(self, entry: Entry) -> Fuzzer:

@@ -18,6 +18,7 @@ class Status(ctypes.Structure):
         ("malloc_limit_mb", ctypes.c_uint64),
         ("capacity", ctypes.c_uint64),
         ("check_leaks", ctypes.c_uint64),
+        ("count_hits", ctypes.c_uint64),
         ("cpu_seconds", ctypes.c_double),
         ("gain", ctypes.c_double),
         ("first_execution_at", ctypes.c_double),  # Unix time

@@ -96,6 +96,14 @@ def test_where_none_gains_cpu_goes_by_weight(task):
     assert spent["flat"] > 2 * spent["locked"] > 0
 
 
+def test_hit_counts_fill_a_corpus_only_once_its_harness_has_stalled(task):
+    task.add("tally")
+    task.fuzz(0.4)
+    assert len(task.corpus("tally")) <= 3
+    task.fuzz(1.3)
+    assert len(task.corpus("tally")) >= 6
+
+
 def test_an_edge_counts_once_whichever_binaries_reach_it(task):
     task.add("locked", [KEY])
     alone = task.fuzz(0.3).edges

@@ -96,7 +96,13 @@ static bool counters_meet(const uint8_t *mask) {
   return __builtin_reduce_or(met);
 }
 
+/* libFuzzer then keeps an input for a new edge only, and not for taking a known one more often. */
+static void forget_hit_counts(void) {
+  for (uint8_t *counter = counters, *end = counters + edges.count; counter < end; counter++) *counter = *counter != 0;
+}
+
 static struct novelty observe_edges(void) {
+  if (!status->count_hits) forget_hit_counts();
   struct novelty novelty = {counters_meet(edges.unseen)};
   for (size_t edge = 0; novelty.counts && edge < edges.count; edge++) {
     if (!counters[edge]) continue;

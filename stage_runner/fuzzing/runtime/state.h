@@ -30,7 +30,7 @@ enum { PAUSED = 'p', CRASHED = 'c' };
 static volatile struct {
   /* Written by the stage. */
   double granted_seconds;
-  uint64_t rss_limit_mb, malloc_limit_mb, capacity, check_leaks;
+  uint64_t rss_limit_mb, malloc_limit_mb, capacity, check_leaks, count_hits;
   /* Written here. */
   double cpu_seconds, gain, first_execution_at;
   uint64_t executions, pid, loaded, executing, mutated, size;

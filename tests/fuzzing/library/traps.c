@@ -28,6 +28,12 @@ int ladder(const uint8_t *data, size_t size) {
 
 int flat(const uint8_t *data, size_t size) { return size ? data[0] : 0; }
 
+int tally(const uint8_t *data, size_t size) {
+#pragma clang loop unroll(disable) vectorize(disable)
+  for (size_t i = 0; i < size; i++) sink = data[i];
+  return 0;
+}
+
 /* Three inputs in four overflow; a second bug lies behind the rest. */
 int shallow(const uint8_t *data, size_t size) {
   if (size < 2) return 0;
