@@ -43,7 +43,7 @@ def publish_findings(context: StageContext) -> list[Finding]:
 
 def _latest(bench: Bench, crash: CrashFolder) -> FindingRecord:
     record, triage = crash.record(), load_or_empty(crash.triage, Triage)
-    if record and (record.duplicate_of or not triage.judgements or triage.best.sample == record.sample):
+    if record and (not triage.judgements or triage.best.sample == record.sample or crash.is_settled()):
         return record
     if triage.judgements and triage.label == "harness_bug":
         record = _describe(bench, crash, "false_positive", triage.best.reason, None)

@@ -47,14 +47,14 @@ def record_crash(folder: TaskFolder, harness: str, binary: Path, data: bytes, re
     if (sighting := _seen.get(key)) is None:
         sources = _sources(folder, binary, modified)
         trace = sources.read_trace(text, binary)
-        sighting = _file_sample(folder, harness, binary, data, text, trace, signature_of(trace, sources))
+        sighting = file_sample(folder, harness, binary, data, text, trace, signature_of(trace, sources))
         if len(_seen) < MAX_REMEMBERED:
             _seen[key] = sighting._replace(new=False)
     _count(CrashFolder.of(folder, sighting.id), harness, data)
     return sighting
 
 
-def _file_sample(
+def file_sample(
     folder: TaskFolder, harness: str, binary: Path, data: bytes, report: str, trace: Trace, signature: Signature
 ) -> Sighting:
     crash = crash_folder(folder, signature)

@@ -67,7 +67,7 @@ class CrashFolder:
     def is_settled(self) -> bool:
         """Nothing that another input could show would change its verdict."""
         record = self.record()
-        if record and record.duplicate_of:
+        if record and record.duplicate_of and record.signature.family != "unparsed":  # all those share one id
             record = CrashFolder(self.root.with_name(record.duplicate_of)).record()
         return record is not None and record.finding.verdict == "real_bug"
 

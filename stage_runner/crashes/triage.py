@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Iterator
 
-from stage_runner.contracts.crashes import Evidence, Judgement, Triage, TriageOutput
+from stage_runner.contracts.crashes import Evidence, Judgement, Trace, Triage, TriageOutput
 from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench, Case
 from stage_runner.crashes.evidence import documented_limit, label_of, stack_evidence
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.generated import examine_calls, is_already_cured, last_resort
+from stage_runner.crashes.intake import file_sample
 from stage_runner.crashes.own_harness import own_harness_evidence
 from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
 from stage_runner.crashes.store import CrashFolder
@@ -27,9 +28,10 @@ def triage_all(bench: Bench, asked: list[str]) -> TriageOutput:
     """Judges every sample that has no judgement, asked for or not: a killed `run` may never have announced it."""
     touched = set(asked)
     try:
-        for case in sorted(_waiting(bench), key=lambda case: ORDER.index(case.sample.trace.family)):
-            touched.add(case.crash.id)
-            store_judgement(case, _judge(case) if _could_change_verdict(case) else None)
+        for _ in range(2):  # a replay can turn up another crash
+            for case in sorted(_waiting(bench), key=lambda case: ORDER.index(case.sample.trace.family)):
+                touched.add(case.crash.id)
+                store_judgement(case, _judge(case) if _could_change_verdict(case) else None)
     except OutOfTimeError:
         log.info("Out of time; what is left stays unjudged.")
     return _sort_out(bench, sorted(touched))
@@ -77,33 +79,49 @@ def _sort_out(bench: Bench, crashes: list[str]) -> TriageOutput:
     return output
 
 
-def _judge(case: Case) -> Judgement:
+def _judge(case: Case) -> Judgement | None:
+    """None where the sample is really another crash's."""
     bench, sample, data = case.bench, case.sample, case.data
     replayer = Replayer(bench.sources, case.binary, sample.trace, bench.deadline)
     replay = _replay(replayer, data)
+    if replay.trace and replay.signature and not replayer.resembles(replay):
+        other = file_sample(
+            bench.folder, sample.harness, case.binary, data, replay.output, replay.trace, replay.signature
+        )
+        # A process that is stopped or slowed while it reports a fault looks like these.
+        if sample.trace.family in ("unparsed", *COSTLY):
+            if case.crash.record() is None:
+                record_finding(bench, case.crash, "unknown", "Run again, it is another crash.", duplicate_of=other.id)
+            return None
+    write_atomically(case.crash.reduced(sample.name), data)
     judgement = Judgement(sample=sample.name, harness=sample.harness, reproduced=replayer.resembles(replay))
-    if judgement.reproduced and (trace := replay.trace):
-        replayer.cpu_limit = hangs.BRIEF_SECONDS if trace.family == "timeout" else 0.3 + 2 * replay.cpu_seconds
-        judgement.evidence = list(stack_evidence(trace, bench))
-        if warning := documented_limit(trace, bench):
-            judgement.evidence.append(warning)
-        elif case.is_generated:
-            found = examine_calls(case, replayer)
-            data, judgement.calls = found.data, found.calls
-            judgement.evidence += found.evidence
-            judgement.lessons = [found.constraint] if found.constraint else []
-        else:
-            judgement.evidence += own_harness_evidence(trace, data, replayer, bench)
-        judgement.label = label_of(judgement.evidence)
-        if judgement.label != "harness_bug" or not case.is_generated or is_already_cured(case, replayer):
-            judgement.lessons = []
-        elif not judgement.lessons:
-            judgement.lessons = last_resort(case, trace, judgement.reason, even_if_essential=warning is not None)
+    if judgement.reproduced and replay.trace:
+        replayer.cpu_limit = hangs.BRIEF_SECONDS if replay.trace.family == "timeout" else 0.3 + 2 * replay.cpu_seconds
+        _experiment(case, replay.trace, replayer, judgement)
     else:
         judgement.evidence = _without_replay(case, replay)
         judgement.label = label_of(judgement.evidence)
-    write_atomically(case.crash.reduced(sample.name), data)
     return judgement
+
+
+def _experiment(case: Case, trace: Trace, replayer: Replayer, judgement: Judgement) -> None:
+    judgement.evidence = list(stack_evidence(trace, case.bench))
+    constraint = None
+    if warning := documented_limit(trace, case.bench):
+        judgement.evidence.append(warning)
+    elif case.is_generated:
+        found = examine_calls(case, replayer)
+        write_atomically(case.crash.reduced(case.sample.name), found.data)
+        judgement.calls, constraint = found.calls, found.constraint
+        judgement.evidence += found.evidence
+    else:
+        judgement.evidence += own_harness_evidence(trace, case.data, replayer, case.bench)
+    judgement.label = label_of(judgement.evidence)
+    if judgement.label == "harness_bug" and case.is_generated and not is_already_cured(case, replayer):
+        is_forbidden = warning is not None
+        judgement.lessons = (
+            [constraint] if constraint else last_resort(case, trace, judgement.reason, even_if_essential=is_forbidden)
+        )
 
 
 def _replay(replayer: Replayer, data: bytes) -> Replay:

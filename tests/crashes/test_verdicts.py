@@ -215,3 +215,9 @@ def test_one_missing_check_that_faults_on_two_lines_is_one_finding(built_task, o
     pair = own_harness(task, "pair", harness("pair.h", "pair((const char *)data, size);"))
     assert pair.crash(b"a").id != pair.crash(b"ab").id
     assert [finding.verdict for finding in judge(task).values()] == ["real_bug"]
+
+
+def test_a_lost_report_is_made_good_by_replaying_the_input(built_task, own_harness, judge):
+    task = built_task("planted/records")
+    record_crash(task.folder, "decode", own_harness(task, "decode", DECODE).binary, b"S\x01x", "")
+    assert [(each.verdict, each.function) for each in judge(task).values()] == [("real_bug", "timestamp")]
