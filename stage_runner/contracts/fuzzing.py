@@ -13,7 +13,6 @@ class RunParams(Model):
     round: int
     wall_seconds: float
     cpu_seconds: float | None = None  # this shard's own
-    shards: int = 1
     stop_at_plateau: bool = True
     stop_at_crash: bool = False  # at the first new signature
     background: bool = False  # other stages run meanwhile, and have the first claim on the cores

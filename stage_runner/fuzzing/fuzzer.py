@@ -74,7 +74,7 @@ class Fuzzer:
         self.binary = binary
         self.running = False
         self.granted_at = self.active_at = time.monotonic()
-        self.prodded = False
+        self._prodded = False
         self._started = False
         self._counted = Usage()
         self._socket, far_end = socket.socketpair()
@@ -104,7 +104,7 @@ class Fuzzer:
         self.granted_at = self.active_at = time.monotonic()
         self.running = True
         if self._started:
-            self.carry_on()
+            self._answer()
         else:
             self._start()
 
@@ -113,9 +113,9 @@ class Fuzzer:
         self.status.granted_seconds = 0
 
     def carry_on(self) -> None:
+        """After a crash, whose report must not be read as part of the next."""
         os.lseek(self._log, 0, os.SEEK_SET)
-        with contextlib.suppress(ConnectionError):  # it has died, which is the next event
-            self._socket.send(b".")
+        self._answer()
 
     def next_event(self) -> Event:
         try:
@@ -130,7 +130,7 @@ class Fuzzer:
         before, status = self._counted, self.status
         now = self._counted = Usage(max(status.cpu_seconds, before.cpu_seconds), status.executions, status.gain)
         if now != before:
-            self.active_at, self.prodded = time.monotonic(), False
+            self.active_at, self._prodded = time.monotonic(), False
         return Usage(now.cpu_seconds - before.cpu_seconds, now.executions - before.executions, now.gain - before.gain)
 
     def crash(self) -> Crash:
@@ -145,9 +145,9 @@ class Fuzzer:
         return "".join(text[:cut].splitlines(keepends=True)[-LINES_BEFORE_REPORT:]) + text[cut:]
 
     def prod(self) -> None:
-        """Have an input that waits for ever report where."""
-        self.prodded, self.active_at = True, time.monotonic()
-        self._signal(signal.SIGALRM)
+        """Have an input that waits for ever report where. If that was already tried in vain, kill it."""
+        self._signal(signal.SIGKILL if self._prodded else signal.SIGALRM)
+        self._prodded, self.active_at = True, time.monotonic()
 
     def resident_mb(self) -> float:
         """Of the process that fuzzes, which shares most of its keeper's pages."""
@@ -155,9 +155,6 @@ class Fuzzer:
             return int(Path(f"/proc/{self.status.pid}/statm").read_text().split()[1]) * mmap.PAGESIZE / 2**20
         except OSError:
             return 0
-
-    def kill(self) -> None:
-        self._signal(signal.SIGKILL)
 
     def end(self) -> None:
         """It is asked to go first: only a keeper that reaps its worker passes that CPU on to the stage's record."""
@@ -168,7 +165,7 @@ class Fuzzer:
                 self._socket.settimeout(LEAVING_SECONDS)
                 while self._socket.recv(1):
                     pass
-            self.kill()
+            self._signal(signal.SIGKILL)
             _, status, usage = os.wait4(self._process.pid, 0)
             self._process.returncode = os.waitstatus_to_exitcode(status)
             if not self.status.pid:  # it ended before the runtime could count
@@ -180,6 +177,10 @@ class Fuzzer:
         self.end()
         self._socket.close()
         os.close(self._log)
+
+    def _answer(self) -> None:
+        with contextlib.suppress(ConnectionError):  # it has died, which is the next event
+            self._socket.send(b".")
 
     def _signal(self, number: int) -> None:
         if self._started:  # not yet reaped, so the group's id is still ours

@@ -168,7 +168,7 @@ class Round:
                 fuzzer.revoke()
             if now - fuzzer.active_at > IDLE_SECONDS:
                 self._signal("run_idle_timeout")
-                fuzzer.kill() if fuzzer.prodded else fuzzer.prod()
+                fuzzer.prod()
         for outdated in self._roster.refresh():
             self._dismiss(outdated)
             self._grew_at = now

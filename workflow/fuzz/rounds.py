@@ -26,7 +26,6 @@ def start_run(state: FuzzState) -> None:
         round=state.result.rounds,
         wall_seconds=wall,
         cpu_seconds=None if cpu is None else cpu / shards,
-        shards=shards,
         stop_at_plateau=budget.is_unlimited(state) or (state.plateaus < MAX_PLATEAUS and not state.settled),
         stop_at_crash=state.spec.stop_on_first,
         background=budget.fuzzes_beside_other_stages(state),
