@@ -1,5 +1,6 @@
 """libFuzzer dictionaries: the repository's own, and the words in the code that a harness leads to."""
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -16,7 +17,7 @@ MOST_WORDS_FROM_CODE = 160
 MOST_WORDS_OF_A_SYMBOL, WORDS_OF_A_TABLE = 100, 16
 LARGEST_SWITCH = 100  # a larger one is a table of data
 
-_ENTRY = re.compile(rb'^[ \t]*(?:[\w@.-]+[ \t]*=[ \t]*)?"(.+)"[ \t\r]*$', re.MULTILINE)
+_ENTRY = re.compile(rb'(?:[\w@.-]+\s*=\s*)?"(.+)"')
 _TEXT = re.compile(rb"[\t\n\r -~]+")
 # Format strings, file names, sentences, the conditions of assertions, and the names of C++ types.
 _NOT_A_WORD = re.compile(
@@ -25,7 +26,8 @@ _NOT_A_WORD = re.compile(
 
 
 def parse_dictionary(text: bytes) -> list[bytes]:
-    return [unescape(entry) for entry in _ENTRY.findall(text.removeprefix(b"\xef\xbb\xbf"))]
+    lines = text.removeprefix(codecs.BOM_UTF8).splitlines()
+    return [unescape(entry[1]) for line in lines if (entry := _ENTRY.fullmatch(line.strip()))]
 
 
 def read_dictionary(path: Path) -> list[bytes]:
