@@ -36,6 +36,7 @@ class Ownership(Document):
     """fuzz/ownership.json: what probing saw, by call."""
 
     effects: dict[str, Effects] = {}
+    success: Outcome | None = None  # what the library's initialisers return
     unsafe: dict[str, str] = {}  # calls that no rule could describe, and why
 
 

@@ -24,6 +24,7 @@ class PlannedCall(Model):
     call: str
     step: int = 0
     default: bool = False  # runs when the input names no call of its step
+    exclusive: bool = False  # only one call of its step is made
     repeats: int = 1
 
 

@@ -22,7 +22,7 @@ COMMON_HITS = 100
 MAX_MAKERS = 3
 PRECONDITION_DEPTH = 2  # the public function, or one that it calls
 ARGUMENT_RULES = ("not_null", "exclude", "small", "default")
-OPAQUE_ROLES = ("unsized", "callback", "struct", "storage_out", "object_address")
+OPAQUE_ROLES = ("unsized", "null", "callback", "struct", "storage_out", "object_address")
 STATES_A_PROTOCOL = re.compile(r"(?i)\b(must|before|after|once|only|undefined|no longer|invalidat\w+|first call)\b")
 SETS_UP = re.compile(r"(?i)init|open|start|begin|reset|attach")
 

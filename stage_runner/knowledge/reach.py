@@ -9,7 +9,7 @@ from stage_runner.knowledge.references import References, Symbol
 MAP_BITS = 4096
 HAZARD = re.compile(
     r"system|popen|exec[lv]p?e?|posix_spawnp?|v?fork|kill|socket|connect|getaddrinfo|gethostbyname|dlopen|"
-    r"unlink(at)?|rmdir|rename(at)?|mkdir(at)?|chdir|chmod|chown|symlink|setenv|setlocale|u?sleep|nanosleep|getchar"
+    r"unlink(at)?|rmdir|rename(at)?|mkdir(at)?|chdir|chmod|chown|symlink|setenv|u?sleep|nanosleep|getchar"
 )
 EXIT = re.compile(r"_?exit|_Exit")
 OPEN = re.compile(r"f?open(at)?(64)?|freopen(64)?|_ZNSt\w*(fstream|filebuf)\w*")

@@ -8,7 +8,7 @@ from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import Callback, declare, write_callback
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import LARGEST_CAPACITY, SMALL, USUAL_CAPACITY, Field, Fields
-from stage_runner.synthesis.lengths import is_bytes
+from stage_runner.synthesis.lengths import is_bytes, is_character
 from stage_runner.synthesis.roles import Argument, UnknownRoleError, version_constant
 
 RESERVED = {"result", "size_t", "new", "delete", "class", "this", "free", "strlen", "fuzz", "stdin", "stdout", "errno"}
@@ -59,7 +59,7 @@ class ArgumentWriter:
         kind, fields = argument.object_type, self.fields
         by_value = ctype.reference or ctype.kind == "record"
         match argument.role:
-            case "constant":
+            case "constant" | "null":
                 return (
                     argument.constant
                     if "::" not in self.call.function.name
@@ -92,7 +92,8 @@ class ArgumentWriter:
                 self.lines.append(f"fuzz_bytes {name} = {self._bytes(argument)};")
                 return f"({ctype.spelling}){name}.data"
             case "array_out":
-                size = f"({self.variables[argument.partner or 0]}.size + 16) * sizeof *{name}"
+                count = "16" if argument.partner is None else f"({self.variables[argument.partner]}.size + 16)"
+                size = f"{count} * sizeof *{name}"
                 self.lines.append(f"{declare(ctype, name)} = ({ctype.spelling})fuzz_zeroed({size});")
             case "length":
                 return self._write_length(argument)
@@ -174,9 +175,11 @@ class ArgumentWriter:
             elif len(self.fields.all) >= 16 or member.name in words.VERSION:
                 continue
             elif member.type.is_number and not (has_buffers and member.name in words.SIZE):
-                self.lines.append(f"{target} = {self.fields.number(name, member, target)};")
-            elif (text := member.type.points_to("int")) and text.name == "char":
-                self.lines.append(f"{target} = {self.fields.word(name, member)};")
+                self.lines.append(
+                    f"{target} = {self.fields.number(name, member.model_copy(update={'examples': [0]}), target)};"
+                )
+            elif (text := member.type.points_to("int")) and is_character(text):
+                self.lines.append(f"{target} = ({member.type.spelling}){self.fields.word(name, member)};")
             elif member.type.kind == "record" and nesting and not self.api.records[member.type.name].is_class:
                 self._write_members(name, f"{target}.", member.type, nesting - 1)
 

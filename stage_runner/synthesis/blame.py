@@ -117,7 +117,7 @@ def _is_bare_pipeline(plan: ExecutionPlan, calls: list[Call], trace: CallTrace) 
             and fed_step in steps
             and repeated <= ({fed_step} if streams else set()) | reading
             and not any(call.has_role("callback") and not only_listens(call.function) for call in options)
-            and not any(call.has_role("unsized") for call in calls)
+            and not any(call.is_guessed for call in calls)
         ):
             return True
     return False
@@ -127,7 +127,7 @@ def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTra
     """At most one call takes an object, straight from the call that made it, and the crash needs unusual data."""
     users = [call for call in calls if call.objects]
     if len(set(users)) > 1 or any(
-        call.has_role("unsized", "callback", "struct") or len(call.objects) > 1 for call in calls
+        call.is_guessed or call.has_role("callback", "struct") or len(call.objects) > 1 for call in calls
     ):
         return False
     subject = users[0] if users else calls[-1]

@@ -69,6 +69,11 @@ class Call:
         reads = any(purpose_of(callback, self.name, errors_jump=False) == "read" for callback in callbacks)
         return reads or bool(self.stream) or any(argument.role in FEEDS for argument in self.arguments)
 
+    @cached_property
+    def is_guessed(self) -> bool:
+        """Whether it is given something that its declaration does not vouch for, so that no crash of it is sure."""
+        return self.has_role("unsized", "null") or self.function.deprecated is not None
+
     def has_role(self, *roles: str) -> bool:
         return any(argument.role in roles for argument in self.arguments)
 

@@ -109,6 +109,6 @@ def _drawbacks(entry: Call) -> list[tuple[float, bool, str]]:
         (0.7, entry.has_role("callback"), "it needs callbacks"),
         (0.85, entry.has_role("text"), "input ends at its first zero byte"),
         (0.7, sum(each.role == "data" for each in entry.arguments) > 1, "it takes more than one input"),
-        (0.3, entry.has_role("unsized"), "it takes memory of no stated size"),
+        (0.2, entry.has_role("unsized", "null"), "it takes memory of no stated size or purpose"),
         (0.5, entry.function.deprecated is not None, "it is deprecated"),
     ]

@@ -136,7 +136,7 @@ class Fields:
         if label in words.INDEX:
             return self.between(name, "index", -1 if ctype.signed else 0, SMALL, 0)
         if label in words.SIZE:
-            usual = usual if 0 < usual <= LARGEST_SIZE else 16
+            usual = usual if 0 < usual <= LARGEST_SIZE or "." in name else 16
             return self.between(name, "size", -1 if ctype.signed else 0, LARGEST_SIZE, usual)
         if any(self.constraints.on(self.call, kind, name) for kind in ("small", "default")):
             return self.between(name, "number", -(2**31), 2**31, usual)

@@ -26,7 +26,7 @@ class Knowledge:
         return self.ownership.effects.get(call.key) or expected_effects(call, self.catalog)
 
     def step_of(self, call: Call) -> Step:
-        return write_step(call, self.catalog, self.effects_of(call), self.constraints)
+        return write_step(call, self.catalog, self.effects_of(call), self.constraints, self.ownership.success)
 
     def objection_to(self, call: Call) -> str:
         if avoided := self.constraints.on(call.key, "avoid"):

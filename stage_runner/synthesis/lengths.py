@@ -14,6 +14,10 @@ def is_bytes(ctype: CType | None) -> bool:
     return bool(ctype and (ctype.kind == "void" or (ctype.kind == "int" and ctype.size == 1)))
 
 
+def is_character(ctype: CType) -> bool:
+    return ctype.name == "char" or (ctype.size == 1 and any("char" in alias.lower() for alias in ctype.aliases))
+
+
 def count_beside(params: list[Variable], position: int, taken: Container[int]) -> int | None:
     """The number of elements of an array."""
     beside = (at for at in (position + 1, position - 1) if 0 <= at < len(params) and at not in taken)
@@ -34,7 +38,7 @@ def length_of(params: list[Variable], position: int, taken: Container[int]) -> i
         if at > position
         and all(each.type.points_to("int", "void") or _is_length(each) for each in params[position + 1 : at])
     ]
-    is_string = pointer.type.target.name == "char" and pointer.name not in SOURCE
+    is_string = is_character(pointer.type.target) and pointer.name not in SOURCE
     if not pointer.type.target.const:
         near.sort(key=lambda at: params[at].name not in words.CAPACITY)
     elif near:

@@ -6,6 +6,7 @@ from stage_runner.synthesis.calls import Call, union_of
 from stage_runner.synthesis.candidates import Candidate
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.objects import ObjectType
+from stage_runner.synthesis.priors import is_pull
 from stage_runner.synthesis.words import identifier, words_of
 
 MAX_PIPELINES = 8
@@ -38,11 +39,6 @@ def plan_pipelines(candidates: list[Candidate], knowledge: Knowledge) -> list[Pl
     return planned
 
 
-def is_pull(drain: Call) -> bool:
-    """Whether it hands out one piece at a time."""
-    return drain.has_role("storage_out") or bool({"next", "row"} & set(words_of(drain.name)))
-
-
 def _same_format(first: Candidate, second: Candidate) -> bool:
     one, other = first.entry, second.entry
     if one.needs != other.needs or one.makes != other.makes or first.drains[:1] != second.drains[:1]:
@@ -55,28 +51,39 @@ def _same_format(first: Candidate, second: Candidate) -> bool:
 
 def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, weight: float) -> PlannedHarness:
     calls, entry = knowledge.predictable, best.entry
-    fed = [entry, *(each.entry for each in alike if each is not best and each.score * 4 > best.score)]
+    fed = [
+        entry,
+        *(
+            each.entry
+            for each in alike
+            if each is not best and each.score * 4 > best.score and not each.entry.is_guessed
+        ),
+    ]
     early = [alternatives for alternatives in best.makers if not set(alternatives[0].needs) & set(entry.makes)]
     late = [alternatives for alternatives in best.makers if alternatives not in early]
     configured = [kind for alternatives in early for kind in alternatives[0].makes]
     options = sorted((call for call in calls if _is_option(call, configured)), key=lambda call: -call.reach.bit_count())
     results = [*(kind for call in [entry, *best.drains[:1]] for kind in call.makes), *configured]
     uses = sorted((call for call in calls if _is_use(call, results)), key=_use_order)
+    is_stream = bool(entry.objects) and not entry.makes and entry.name not in words.SETS
+    # Each step's calls, whether the first runs by default, and whether only one may run.
     steps = [
-        *((alternatives[:MAX_ALTERNATIVES], True) for alternatives in early),
-        (options[:MAX_OPTIONS], False),
-        (fed[:MAX_ALTERNATIVES], True),
-        *((alternatives[:MAX_ALTERNATIVES], True) for alternatives in late),
-        (best.drains, True),
-        (uses[:MAX_USES], True),
+        *((alternatives[:MAX_ALTERNATIVES], True, True) for alternatives in early),
+        (options[:MAX_OPTIONS], False, False),
+        (fed[:MAX_ALTERNATIVES], True, not is_stream),
+        *((alternatives[:MAX_ALTERNATIVES], True, True) for alternatives in late),
+        (best.drains, True, True),
+        (uses[:MAX_USES], True, False),
     ]
     planned: dict[str, PlannedCall] = {}
-    for number, (alternatives, required) in enumerate(step for step in steps if step[0]):
-        for call in alternatives:
-            pulls = call in best.drains and is_pull(call)
-            default = required and call is alternatives[0]
-            planned.setdefault(
-                call.key, PlannedCall(call=call.key, step=number, default=default, repeats=PULLS if pulls else 1)
+    for number, (alternatives, required, exclusive) in enumerate(step for step in steps if step[0]):
+        for call in (call for call in alternatives if call.key not in planned):
+            planned[call.key] = PlannedCall(
+                call=call.key,
+                step=number,
+                default=required and call is alternatives[0],
+                exclusive=exclusive,
+                repeats=PULLS if call in best.drains and is_pull(call) else 1,
             )
     name = identifier("::".join(dict.fromkeys(entry.function.name.split("::")[-2:])))[:100]
     if any(each.function.name == entry.function.name and each not in fed and each.is_fed for each in calls):
@@ -95,7 +102,7 @@ def _is_use(call: Call, kinds: list[ObjectType]) -> bool:
     produces = call.outputs or call.has_role(*sinks) or call.function.result.kind == "record"
     prints = call.name in words.SURELY_WRITES and not call.has_role("struct", "key")
     reads = (call.name in words.WRITES or call.name in words.COPIES) and bool(produces or prints)
-    usable = not (call.is_fed or other_work or call.has_role("unsized"))
+    usable = not (call.is_fed or other_work or call.is_guessed)
     return reads and usable and len(call.needs) == 1 and call.needs[0] in kinds
 
 

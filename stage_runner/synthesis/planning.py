@@ -33,7 +33,7 @@ def _sequences(knowledge: Knowledge, pipelines: list[PlannedHarness]) -> list[Pl
         keys = {call.key for call in calls}
         scripts = ([each for each in pipeline.calls if each.default] for pipeline in pipelines)
         script = next((script for script in scripts if {each.call for each in script} <= keys), [])
-        first = {each.call: each.model_copy(update={"step": 0}) for each in script}
+        first = {each.call: each.model_copy(update={"step": 0, "exclusive": False}) for each in script}
         rest = [PlannedCall(call=call.key) for call in calls if call.key not in first]
         weight = round(2 * union_of(calls).bit_count() / max(union_of(probed).bit_count(), 1), 3)
         planned.append(

@@ -22,6 +22,13 @@ def may_change(call: Call) -> bool:
     return any(map(is_mutable, call.objects)) and (not reads or call.name in words.SETS or call.name in words.REMOVES)
 
 
+def is_pull(call: Call) -> bool:
+    """Whether it hands out one piece of its object's input at a time."""
+    return bool(call.objects) and (
+        call.has_role("storage_out") or bool({"next", "row"} & set(words.words_of(call.name)))
+    )
+
+
 def is_mutable(argument: Argument) -> bool:
     target = argument.param.type.target
     return target is not None and not target.const

@@ -104,7 +104,7 @@ def _row(planned: PlannedCall, step: Step, name: str) -> str:
 
     letters = "".join(field.letter for field in step.fields)
     makes = bits(step.call.makes) if any(statement.kind == "keep" for statement in step.statements) else "0"
-    presence = "FUZZ_DEFAULT" if planned.default else "FUZZ_OPTIONAL"
+    presence = " | ".join(["FUZZ_DEFAULT"] * planned.default + ["FUZZ_ONE_OF"] * planned.exclusive) or "FUZZ_OPTIONAL"
     cells = (f"0x{step.call.id:04X}", name, f'"{letters}"', bits(step.call.needs), makes, planned.step, presence)
     return f"{{{', '.join(map(str, cells))}, {planned.repeats}}},"
 

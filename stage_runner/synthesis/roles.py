@@ -14,7 +14,7 @@ Role = Literal[
     "object", "object_address", "object_out", "storage_out",
     "data", "key", "text", "word", "words", "length", "end",
     "buffer", "memory_out", "scalar_out", "array_out", "unsized",
-    "number", "constant", "callback", "struct", "struct_out",
+    "number", "constant", "null", "callback", "struct", "struct_out",
     "stream_in", "stream_out", "path_in", "path_out", "descriptor_in", "descriptor_out",
     "cpp_text", "cpp_word", "cpp_stream_in", "cpp_stream_out",
 ]  # fmt: skip
@@ -79,7 +79,7 @@ class _Assigner:
                 if param.default:
                     count = position
                 elif param.null_checked or param.examples[:1] == [None]:
-                    self._set(position, "constant", "of no known role, and may be null", constant="NULL")
+                    self._set(position, "null", "of no known role, and may be null", constant="NULL")
                 else:
                     raise UnknownRoleError(
                         f"no safe value is known for `{param.name}` ({param.type.spelling})"
@@ -207,7 +207,8 @@ class _Assigner:
             self._set(position, "data", "the start of a range")
         elif target.kind == "void":
             if param.name in words.USER_DATA or (param.examples[:1] == [None] and not param.null_checked):
-                self._set(position, "constant", "the caller's own pointer", constant="NULL")
+                is_opaque = param.name in words.OPAQUE or any(each.type.points_to("function") for each in self.params)
+                self._set(position, "constant" if is_opaque else "null", "the caller's own pointer", constant="NULL")
             elif self.function.kind == "constructor" or param.name in words.PATH:
                 raise UnknownRoleError
             else:
@@ -228,6 +229,8 @@ class _Assigner:
             raise UnknownRoleError
         elif target.const and not param.type.reference:
             self._set(position, "unsized", "an array of no stated size")
+        elif self.name in words.SETS and not param.type.reference:
+            self._set(position, "array_out", "a number that the object may go on to update")
         elif param.type.reference or any(param.name in names for names in (words.SIZE, words.REPORT, words.DIMENSION)):
             self._set(position, "scalar_out", "a pointer to a number")
         elif data := next((each for each in self.found.values() if each.role == "data"), None):
@@ -261,6 +264,8 @@ class _Assigner:
         return self.function.opens_files and target.name == "char" and named
 
     def _is_string(self, param: Variable, target: CType) -> bool:
+        if self.name in words.BINARY and param.name in SOURCE:
+            return False
         if not target.const:
             return param.name in words.TEXT and param.name not in words.OUTPUT and target.name == "char"
         return (

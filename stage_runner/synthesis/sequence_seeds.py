@@ -12,7 +12,8 @@ from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.candidates import find_candidates, makers_for
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.objects import ObjectType
-from stage_runner.synthesis.pipelines import PULLS, is_pull
+from stage_runner.synthesis.pipelines import PULLS
+from stage_runner.synthesis.priors import is_pull
 from stage_runner.synthesis.program import LAST_OUTPUT, LITERAL, NULL_OBJECT, Program, Record, decode, number
 
 MAX_INHERITED_BYTES = 8192
@@ -138,6 +139,7 @@ class SequenceSeeds:
         """Encode, then decode."""
         fed = [at for at, field in enumerate(self.fields_of[call]) if field.role == "data"]
         writers = [each for each in self.calls if each.name in words.WRITES or each.name in words.ENCODES]
+        writers = [each for each in writers if each.stream or each.has_role("buffer") or None in each.outputs.values()]
         writers.sort(key=lambda each: (-words.shared_words(each.name, call.name), len(each.needs), len(each.name)))
         for writer in writers[:WRITERS] if fed and (call.name in words.DECODES or call.stream) else ():
             parsed = [each for each in self.documents if writer.needs and self._made_by(each) >= set(writer.needs)]

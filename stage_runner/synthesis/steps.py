@@ -13,8 +13,9 @@ from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.fields import MAX_FIELDS, Field, Fields
 from stage_runner.synthesis.lengths import is_bytes
 from stage_runner.synthesis.objects import ObjectType
-from stage_runner.synthesis.priors import is_view
+from stage_runner.synthesis.priors import is_pull, is_view
 from stage_runner.synthesis.roles import UnknownRoleError
+from stage_runner.synthesis.statuses import failure_test
 from stage_runner.synthesis.words import identifier
 
 EVERY_OUTCOME: list[Outcome] = ["zero", "positive", "negative"]
@@ -40,9 +41,11 @@ class Step:
     releases: list[str] = field(default_factory=list)  # deallocators that it passes as destructors
 
 
-def write_step(call: Call, catalog: Catalog, effects: Effects | None, constraints: Constraints) -> Step:
+def write_step(
+    call: Call, catalog: Catalog, effects: Effects | None, constraints: Constraints, success: Outcome | None = None
+) -> Step:
     """With no effects the step is for probing: it takes any object, and keeps whatever it gets."""
-    return _StepWriter(call, catalog, effects, constraints).step
+    return _StepWriter(call, catalog, effects, constraints, success).step
 
 
 def type_constant(kind: ObjectType) -> str:
@@ -74,7 +77,9 @@ def comes_from(call: Call, catalog: Catalog) -> set[int]:
 
 
 class _StepWriter:
-    def __init__(self, call: Call, catalog: Catalog, effects: Effects | None, constraints: Constraints) -> None:
+    def __init__(
+        self, call: Call, catalog: Catalog, effects: Effects | None, constraints: Constraints, success: Outcome | None
+    ) -> None:
         self.call, self.catalog, self.constraints = call, catalog, constraints
         self.probing, self.effects = effects is None, effects or Effects()
         self.fields = Fields(call.key, catalog.api, constraints)
@@ -86,6 +91,8 @@ class _StepWriter:
         self.step = Step(call, self.fields.all, callbacks=self.arguments.callbacks)
         self.parents = comes_from(call, catalog)
         self.links = self._may_link()
+        works_through_input = call.is_fed or call.name in words.DRAINS or call.has_role("storage_out")
+        self.failure = failure_test(call.function, catalog.api, success, is_pull(call)) if works_through_input else ""
         for pick in reversed(self.arguments.picks):
             self._write_pick(pick)
         self._add(*self.arguments.lines)
@@ -206,6 +213,8 @@ class _StepWriter:
 
     def _write_outputs(self) -> None:
         success = self._condition(self.effects.succeeds_when or EVERY_OUTCOME)
+        if self.failure and self.call.objects and self.effects.changes and not self.call.stream:
+            self._note(f"if ({self.failure}) fuzz_failed();")
         self._write_produced_bytes()
         for position, kind in self.call.outputs.items():
             value = "result" if position == RESULT else self.variables[position]
@@ -217,6 +226,8 @@ class _StepWriter:
             elif owned:
                 destructor = "NULL" if is_view(self.call, position) else self._destructor(kind)
                 self._keep(f"fuzz_own({kept}, {type_constant(kind)}, {self.receiver}, {destructor});", value)
+                if self.failure and position != RESULT and kind.storage:
+                    self._note(f"if ({self.failure}) fuzz_spend_newest({kept});")
                 needs_parent = kind.destructor and kind.destructor.needs_parent
                 if self.call.objects and not self.probing and (needs_parent or (made and made.shares)):
                     self._note(f"fuzz_relate({kept});")

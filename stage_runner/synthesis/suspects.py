@@ -23,14 +23,15 @@ class Suspects:
         self.scripts = [[each.call for each in harness.calls if each.default] for harness in plan.harnesses]
         self.essential = {key for script in self.scripts for key in script}
         piped = {each.call for harness in plan.harnesses if harness.shape == "pipeline" for each in harness.calls}
-        # Those that act on objects in a way that no pipeline vouches for.
+        # Those that make or use objects in a way that no pipeline vouches for.
         self.unusual = [
             call
             for call in calls
             if call.key not in self.essential
-            and (call.objects or call.has_role("unsized"))
+            and (call.objects or call.makes or call.is_guessed)
             and (
                 call.key not in piped
+                or call.is_guessed
                 or (call.has_role("callback") and not (call.is_fed or only_listens(call.function)))
             )
         ]
@@ -71,12 +72,13 @@ class Suspects:
             call.has_role("unsized") and crashed_in_last and call is self.calls[-1],
             any(use.pinned for use in effects.uses.values()),
             sum(call.key in each.involved and each.call != call.key for each in self.knowledge.constraints.all)
-            * effects.changes,
+            * (effects.changes or not call.objects),
             crashed_in_last and call is self.calls[-1] and not effects.changes,
             call.has_role("callback", "unsized"),
             effects.changes and not any(use.gone_when for use in effects.uses.values()) and call is not self.calls[-1],
             effects.changes and call is not self.calls[-1],
             effects.changes,
+            bool(call.objects),
         )
 
     def _rule(

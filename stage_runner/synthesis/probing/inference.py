@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from stage_runner.contracts.ownership import RESULT, Effects, Made, ObjectUse, Outcome
+from stage_runner.contracts.ownership import Effects, Made, ObjectUse, Outcome
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call, Catalog
 from stage_runner.synthesis.priors import expected_effects, is_mutable, is_view, may_change
@@ -139,7 +139,7 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
     )
     facts = {fact: holds for each in good for fact, holds in _facts(each).items()}
     outcomes: list[Outcome] = sorted({each.outcome for each in good})
-    for position in (argument.position for argument in call.objects):
+    for position, kind in zip((argument.position for argument in call.objects), call.needs, strict=True):
         use = ObjectUse(
             gone_when=[outcome for outcome in outcomes if facts.get(("gone", position, outcome))],
             adopted_when=[outcome for outcome in outcomes if facts.get(("adopted", position, outcome))],
@@ -147,12 +147,14 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
             spent=any(_freed_borrowed(each, position) or (each.spends and position in each.recipes) for each in good),
         )
         # A function that takes an object even when it fails is sure to take it when it succeeds.
-        use.gone_when = EVERY_OUTCOME if "negative" in use.gone_when else use.gone_when
+        use.gone_when = (
+            EVERY_OUTCOME if "negative" in use.gone_when or (use.gone_when and kind.storage) else use.gone_when
+        )
         use.whole = bool(use.gone_when)
         use.pinned &= not use.gone_when
         effects.uses |= {position: use} if use != ObjectUse() else {}
-    for position, kind in call.outputs.items():
-        destroyer = kind.destructor.function if kind and kind.destructor else None
+    for position, made in call.outputs.items():
+        destroyer = made.destructor.function if made and made.destructor else None
         counted = destroyer is not None and destroyer.short_name in words.RELEASES
         owned = facts.get(
             ("owned", position), expected.made[position].owned and (counted or not _is_static(good, position))
@@ -167,9 +169,8 @@ def _summarise(call: Call, catalog: Catalog, good: list[Experiment]) -> Effects:
             and not call.has_role("storage_out")
         )
         effects.made[position] = Made(owned=owned and not is_view(call, position), shares=shares and owned)
-    if has_outcome(call) and set(call.outputs) - {RESULT}:
-        dead = {each.outcome for each in good if _states(each) & {"f"}}
-        effects.succeeds_when = sorted({each.outcome for each in good if _states(each)} - dead)
+    if (dead := {each.outcome for each in good if "f" in _states(each)}) and has_outcome(call):
+        effects.succeeds_when = [outcome for outcome in EVERY_OUTCOME if outcome not in dead]
     return effects
 
 

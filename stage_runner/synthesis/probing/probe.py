@@ -114,5 +114,5 @@ def _samples(folder: TaskFolder, plan: ExecutionPlan, most: int) -> dict[str, li
         if chosen := seeds[:: -(len(seeds) // most + 1)]:
             step = next((each.step for each in harness.calls if each.call == harness.entry), None)
             samples |= {each.call: chosen for each in harness.calls if each.step == step}
-            samples[""].append(chosen[0])
+            samples[""].insert(-1, chosen[len(chosen) // 2])
     return samples

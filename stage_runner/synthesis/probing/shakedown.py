@@ -118,10 +118,11 @@ class Shakedown:
     def _in_any_order(self) -> Iterator[Program]:
         by_id = self.knowledge.catalog.by_id
         calls = [call for call, witnesses in self.witnesses.items() if witnesses and call.objects]
+        starts = [call for call, witnesses in self.witnesses.items() if witnesses and (call.objects or call.makes)]
         for _ in range(RANDOM_PROGRAMS if calls else 0):
             records = []
             for _ in range(self.random.randint(1, 2)):
-                records += self._records(self.random.choice(self.witnesses[self.random.choice(calls)]))
+                records += self._records(self.random.choice(self.witnesses[self.random.choice(starts)]))
             records = [self._with_other_input(record) for record in records]
             at_hand = {kind for record in records for kind in by_id[record.call].makes}
             drawn = self.random.sample(calls, min(len(calls), 3 * EXTRA_CALLS))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from stage_runner.contracts.ownership import Constraint, Ownership
+from stage_runner.contracts.ownership import Constraint, Outcome, Ownership
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.fields import SMALL
@@ -66,7 +66,9 @@ class Survey:
             calls = (
                 self.knowledge.catalog.by_id[each] for each, count in victims.most_common() if count >= MIN_VICTIMS
             )
-            if not (spoiler := next((call for call in calls if call.key not in essential), None)):
+            if not (
+                spoiler := next((call for call in calls if call.key not in essential and not connects(call)), None)
+            ):
                 break
             evidence = f"When probed, {victims[spoiler.id]} other functions went wrong only after it."
             found.append(Constraint(call=spoiler.key, kind="freezes", evidence=evidence))
@@ -76,13 +78,13 @@ class Survey:
 
     def conclude(self, essential: set[str]) -> Ownership:
         """An essential call stays in use whatever happened: its crashes may be the library's, and triage decides."""
-        ownership = Ownership()
+        ownership = Ownership(success=self._usual_success())
         for call in self.calls:
             experiments = self.experiments[call]
             properties = properties_of(call, self.book, self.knowledge)
             effects, trouble = infer_effects(call, self.knowledge.catalog, experiments, properties)
             if effects:
-                effects.prepared_by = [each.key for each in self.preparers.get(call, [])]
+                effects.prepared_by = [each.key for each in self._preparers_of(call, effects.changes)]
             if self.knowledge.catalog.types.destroys(call.function):
                 ownership.effects[call.key] = self.knowledge.effects_of(call)
             elif trouble and call.key not in essential:
@@ -90,6 +92,29 @@ class Survey:
             elif effects:
                 ownership.effects[call.key] = effects
         return ownership
+
+    def _usual_success(self) -> Outcome | None:
+        outcomes = Counter(
+            each.outcome
+            for call in self.calls
+            if call.has_role("storage_out", "object_out")
+            and not (call.objects or call.is_fed)
+            and call.function.result.kind == "int"
+            for each in self.experiments[call][:1]
+            if each.ending == "clean"
+        )
+        return next((outcome for outcome, _ in outcomes.most_common(1)), None)
+
+    def _preparers_of(self, call: Call, changes: bool) -> list[Call]:
+        """Its own, or those of a like call: one that needs an output only when a buffer fills never shows it here."""
+        works = changes and call.name not in words.SETS and not connects(call)
+        alike = (
+            preparers
+            for other, preparers in self.preparers.items()
+            if works and preparers and all(map(connects, preparers)) and other.needs[0] is call.needs[0]
+            and (other.reach & call.reach).bit_count() * 2 > other.reach.bit_count()
+        )  # fmt: skip
+        return self.preparers.get(call) or next(alike, [])
 
     def _perform(self, calls: list[Call], fresh: list[Recipe], deadline: float) -> list[Experiment]:
         done: list[Experiment] = []
@@ -124,7 +149,7 @@ class Survey:
             and each.needs[0] in call.needs[0].lineage and may_change(each) and each.name not in words.REMOVES
         ]  # fmt: skip
         setups.sort(key=lambda each: (not connects(each), each.name not in words.INITIALISES))
-        tries = {each: replace(simplest, setup=self._variants(each)[-1]) for each in setups[:MAX_SETUPS]}
+        tries = {each: replace(simplest, setup=self._variants(each)[0]) for each in setups[:MAX_SETUPS]}
         perform([*tries.values()], self.observer)
         cures = [each for each, tried in tries.items() if tried.ending == "clean"]
         self.preparers[call] = cures if len(cures) <= MAX_PREPARERS else []
@@ -158,9 +183,10 @@ class Survey:
                     experiment = Experiment(call, indexed, object_fields, recipes, value)
                     preparers = self.preparers.get(call)
                     if preparers and experiment.history.isdisjoint(each.id for each in preparers):
-                        experiment = replace(experiment, setup=self._variants(preparers[0])[-1])
-                    if len(experiment.slot_of) == len(object_fields):
-                        yield experiment
+                        prepared = [replace(experiment, setup=setup) for setup in self._variants(preparers[0])]
+                    else:
+                        prepared = [experiment]
+                    yield from (each for each in prepared if len(each.slot_of) == len(object_fields))
 
     def _combinations(self, call: Call, fresh: list[Recipe]) -> Iterator[dict[int, Recipe]]:
         """Each new object in each position, with a few unlike partners in the others."""
@@ -188,10 +214,10 @@ class Survey:
         """With each sample, or with each member of an enum where that decides what is made."""
         plain, fields = Record(call.id), self.fields_of[call]
         if any(field.role == "data" for field in fields):
-            samples = self.samples.get(call.key) or self.samples[""][:3]
+            samples = self.samples.get(call.key) or self.samples[""][-3:]
             return [
                 Record(call.id, tuple(LITERAL + sample if field.role == "data" else b"" for field in fields))
-                for sample in samples[: 2 if call.objects else None]
+                for sample in samples[: 4 if call.objects else None]
             ]
         choices = [(at, field.bounds) for at, field in enumerate(fields) if field.role == "enum" and field.bounds]
         members = [plain.with_field(at, number(value)) for at, (low, high) in choices for value in range(low, high + 1)]

@@ -183,6 +183,16 @@ FUZZ_HELPER void fuzz_freeze(int made) {
   if (made) fuzz_slots.all[fuzz_slots.count - 1].constant = 1;
 }
 
+/* After an error an object can say what went wrong, but must not be asked to go on. */
+FUZZ_HELPER void fuzz_failed(void) {
+  if (fuzz_slots.picked_count) fuzz_slots.all[fuzz_slots.picked[0].slot].constant = 1;
+  fuzz.stop_repeating = 1;
+}
+
+FUZZ_HELPER void fuzz_spend_newest(const void *object) {
+  if (object) fuzz_slots.all[fuzz_slots.count - 1].spent = 1;
+}
+
 FUZZ_HELPER void fuzz_hold_object(const void *object) {
   if (fuzz_slot_of(object) >= 0) fuzz_slots.all[fuzz_slot_of(object)].held = 1;
 }

@@ -30,7 +30,8 @@
 #endif
 
 enum { FUZZ_MAX_RECORDS = 48, FUZZ_MAX_FIELDS = 24, FUZZ_MAX_REPEATS = 250, FUZZ_GUARD_ATTEMPTS = 6 };
-enum { FUZZ_OPTIONAL, FUZZ_DEFAULT };
+/* A default call runs when the input has no record for its step. Of the calls that are one of a step, the last runs. */
+enum { FUZZ_OPTIONAL = 0, FUZZ_DEFAULT = 1, FUZZ_ONE_OF = 2 };
 enum { FUZZ_TRACE_CALLS = 1, FUZZ_TRACE_BYTES };
 
 typedef struct {
@@ -39,7 +40,7 @@ typedef struct {
   const char *fields;    /* a letter each: object, choice, number, data, word */
   uint64_t needs, makes; /* a bit for each type of object */
   uint8_t step;          /* a pipeline runs its steps in order, whatever the order of the records */
-  uint8_t presence;      /* FUZZ_DEFAULT calls run when the input has no record for their step */
+  uint8_t presence;
   uint8_t repeats;
 } fuzz_call;
 
@@ -132,11 +133,14 @@ FUZZ_HELPER void fuzz_complete(const fuzz_harness *harness, const fuzz_program *
   program->count = 0;
   for (int step = 0; step <= harness->calls[harness->count - 1].step; step++) {
     size_t before = program->count;
-    for (size_t i = 0; i < given->count && program->count < FUZZ_MAX_RECORDS; i++)
-      if (given->records[i].call->step == step) program->records[program->count++] = given->records[i];
+    for (size_t i = 0; i < given->count && program->count < FUZZ_MAX_RECORDS; i++) {
+      if (given->records[i].call->step != step) continue;
+      if (given->records[i].call->presence & FUZZ_ONE_OF) program->count = before;
+      program->records[program->count++] = given->records[i];
+    }
     if (program->count > before) continue;
     for (size_t i = 0; i < harness->count && program->count < FUZZ_MAX_RECORDS; i++)
-      if (harness->calls[i].step == step && harness->calls[i].presence == FUZZ_DEFAULT)
+      if (harness->calls[i].step == step && harness->calls[i].presence & FUZZ_DEFAULT)
         fuzz_blank(&program->records[program->count++], &harness->calls[i]);
   }
 }
