@@ -40,4 +40,7 @@ class Client(Protocol):
 
     def set_finding(self, finding_id: str, status: Literal["open", "dismissed"], reason: str = "") -> FindingView: ...
 
+    def artifacts_url(self, job_id: str) -> str | None:
+        """None where the task's folder is on this machine."""
+
     def close(self) -> None: ...

@@ -30,6 +30,9 @@ class LocalClient(Service):
         tasks.stop_abandoned(self.store)  # the task being followed may be another CLI's
         return super().get(job_id)
 
+    def artifacts_url(self, job_id: str) -> None:
+        return None
+
     def close(self) -> None:
         if self._scheduler:
             self._scheduler.close()

@@ -92,6 +92,9 @@ class RemoteService:
         change = FindingChange.model_construct(status=status, reason=reason)
         return self._call(FindingView, "PATCH", _path("findings", finding_id), json=change.model_dump())
 
+    def artifacts_url(self, job_id: str) -> str:
+        return str(self._http.base_url.join(_path("task", job_id, "artifacts")))
+
     def checkup(self) -> Checkup:
         return self._call(Checkup, "GET", "doctor")
 

@@ -56,6 +56,8 @@ def print_summary(client: Client, job: JobView) -> None:
     if job.result and job.kind in PRESENTERS:
         output.print()
         PRESENTERS[job.kind].print(client, job, job.result)
+        if url := client.artifacts_url(job.job_id):
+            say(output, f"These paths are the server's. The files are under {url}")
     if not job.children:
         print_problem(job, output if job.status != "error" else errors)
 
