@@ -138,6 +138,13 @@ def test_credentials_reach_the_pod_through_the_secret_and_go_with_the_job(new_ex
     until(lambda: not left_of(launch), "the Job's removal")
 
 
+@pytest.mark.usefixtures("deployment")
+def test_a_credential_that_a_killed_control_plane_left_is_removed(new_executor):
+    kubectl("patch", "secret/stage-git-credentials", "--patch", '{"stringData": {"h-gone.LEFT_OVER": "hunter2"}}')
+    new_executor()
+    until(lambda: "LEFT_OVER" not in kubectl("get", "secret/stage-git-credentials", "-o", "json"), "it", pause=2)
+
+
 def test_stages_run_only_where_network_policy_is_enforced(new_executor, hanging_stage):
     executor, launch = new_executor(allow_unenforced_network_policy=False), hanging_stage()
     if os.environ.get("CLUSTER_ENFORCES_POLICY"):

@@ -106,6 +106,7 @@ def test_a_task_survives_sigkill_of_the_control_plane_at_each_stage(harrow, bugg
     job = assert_done_once(task)
     assert killed_at == {stage["stage"] for stage in job["stages"]} >= LOOP_STAGES
     assert retries(job) == {}
+    until(lambda: not task.jobs(), "the Jobs that the killed ones left to be removed")
     assert "real_bug" in {finding["verdict"] for finding in job["result"]["findings"]}
 
 

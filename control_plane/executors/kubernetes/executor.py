@@ -14,6 +14,7 @@ from control_plane.executors.kubernetes import jobs
 from control_plane.executors.kubernetes.cluster import Cluster, ClusterError, Json
 from control_plane.executors.kubernetes.diagnosis import diagnose, has_finished, has_started
 from control_plane.executors.kubernetes.isolation import IsolationCheck
+from control_plane.executors.kubernetes.leftovers import Leftovers
 from control_plane.executors.kubernetes.logs import LogCopy
 from control_plane.executors.kubernetes.mirror import Mirror, Sighting, slim
 from control_plane.executors.kubernetes.settings import KubernetesSettings
@@ -25,7 +26,6 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 1
 # A stage's result is seen before its pod has ended. This long is left for the rest of its log.
 LAST_LINES_SECONDS = 15
-TIDY_SECONDS = 60
 RBAC_REMEDY = "Apply deploy/k8s again, and check the control plane's Role with `kubectl auth can-i --list`."
 
 
@@ -54,7 +54,7 @@ class KubernetesExecutor:
     def __init__(self, settings: Settings, kubernetes: KubernetesSettings | None = None) -> None:
         self._output_dir = settings.output
         self._grace_seconds = settings.stage_grace_seconds
-        self._max_log_bytes = int(settings.stage_log_mb * 2**20)
+        self._max_log_mb = settings.stage_log_mb
         self._settings = kubernetes or from_environment(KubernetesSettings)
         self._cluster = Cluster(self._settings.namespace)
         self._mirror = Mirror(self._cluster, self._settings.list_seconds)
@@ -63,7 +63,7 @@ class KubernetesExecutor:
         self._releasing: set[str] = set()
         self._next_stop_at: dict[str, float] = {}
         self._wake: Callable[[], None] = lambda: None
-        self._closed = threading.Event()
+        self._leftovers = Leftovers(self._cluster, self._mirror, self._settings, settings)
 
     def open(self, wake: Callable[[], None]) -> None:
         self._wake = wake
@@ -71,7 +71,7 @@ class KubernetesExecutor:
             self._mirror.open(wake)
         except ClusterError as error:
             raise _unavailable(error) from error
-        threading.Thread(target=self._tidy, name="kubernetes-tidy", daemon=True).start()
+        self._leftovers.start()
 
     def hindrance(self) -> Problem | None:
         if self._mirror.failure:
@@ -123,7 +123,7 @@ class KubernetesExecutor:
 
     def close(self) -> None:
         """Jobs go on running, for the next control plane to adopt."""
-        self._closed.set()
+        self._leftovers.close()
         self._mirror.close()
         for stage in list(self._stages.values()):
             self._forget(stage)
@@ -209,7 +209,7 @@ class KubernetesExecutor:
 
         if stage.log_copy is None and pod and has_started(pod):
             stage.log_copy = LogCopy(
-                self._cluster, pod["metadata"]["name"], stage.launch.log, self._max_log_bytes, finished
+                self._cluster, pod["metadata"]["name"], stage.launch.log, self._max_log_mb, finished
             )
             stage.log_copy.start()
 
@@ -242,27 +242,6 @@ class KubernetesExecutor:
         self._stages.pop(stage.name, None)
         if stage.log_copy:
             stage.log_copy.cancel()
-
-    def _tidy(self) -> None:
-        """Removes the Secret entries that a killed control plane left."""
-        suspects: set[tuple[str, str]] = set()
-        while not self._closed.wait(TIDY_SECONDS):
-            try:
-                orphans = self._orphaned_entries()
-                # An entry is written just before its Job, so it must be an orphan twice running.
-                for secret, key in orphans & suspects:
-                    self._cluster.patch("secrets", secret, {"data": {key: None}})
-                suspects = orphans
-            except ClusterError as error:
-                log.warning("Cannot tidy the stage Secrets: %s", error)
-
-    def _orphaned_entries(self) -> set[tuple[str, str]]:
-        return {
-            (secret, key)
-            for secret in (self._settings.model_secret, self._settings.git_secret)
-            for key in self._cluster.get("secrets", secret).get("data", {})
-            if not self._mirror.has_job(key.partition(".")[0])
-        }
 
 
 def _unavailable(error: ClusterError) -> ProblemError:

@@ -16,9 +16,10 @@ OURS = "app.kubernetes.io/managed-by=harrow"
 JOB_LABEL = "harrow/job"
 TASK_LABEL = "harrow/task"
 STAGE_LABEL = "harrow/stage"
+KEY_LABEL = "harrow/stage-key"
 CLASS_LABEL = "harrow/class"  # the NetworkPolicies select on this
 
-# Harrow deletes a Job once its outcome is stored. This clears what a killed control plane leaves.
+# Harrow deletes a Job once its outcome is stored. This is for when no control plane comes back.
 FINISHED_JOB_SECONDS = 3600
 LONGEST_DEADLINE = 2**31 - 1
 # Stages that keep their cores busy. The others mostly run one process, so they request part of a core.
@@ -62,7 +63,7 @@ def stage_job(launch: Launch, settings: KubernetesSettings, output_dir: Path, gr
     cores = request.cores if request.stage in BUSY_STAGES else LIGHT_STAGE_CORES
     job = restricted_job(
         name,
-        {TASK_LABEL: request.task_id, STAGE_LABEL: request.stage, CLASS_LABEL: trust},
+        {TASK_LABEL: request.task_id, STAGE_LABEL: request.stage, KEY_LABEL: request.key, CLASS_LABEL: trust},
         settings,
         seconds,
         # -I keeps the task's folder, which a repository's code can write, off Python's import path.

@@ -16,12 +16,12 @@ PAUSE_SECONDS = 0.5
 class LogCopy(threading.Thread):
     """Ends after one whole pass over the log of a pod that has finished."""
 
-    def __init__(self, cluster: Cluster, pod: str, path: Path, max_bytes: int, finished: Callable[[], bool]) -> None:
+    def __init__(self, cluster: Cluster, pod: str, path: Path, max_mb: float, finished: Callable[[], bool]) -> None:
         super().__init__(name=f"log-{pod}", daemon=True)
         self._cluster = cluster
         self._pod = pod
         self._path = path
-        self._max_bytes = max_bytes
+        self._max_bytes = int(max_mb * 2**20)
         # The timestamp of the last line copied, for whichever replica goes on.
         self._cursor = path.with_name(f".{path.name}.cursor")
         self._finished = finished

@@ -57,8 +57,11 @@ class Mirror:
         warning = listing.warnings.get(pod["metadata"]["uid"] if pod else uid, "")
         return Sighting(listing.jobs.get(uid), pod, warning)
 
-    def has_job(self, name: str) -> bool:
-        return any(job["metadata"]["name"] == name for job in self._listing.jobs.values())
+    def job_names(self) -> set[str]:
+        return {job["metadata"]["name"] for job in self._listing.jobs.values()}
+
+    def pods(self) -> list[Json]:
+        return list(self._listing.pods.values())
 
     def _follow(self, wake: Callable[[], None]) -> None:
         while not self._closed.is_set():
@@ -104,6 +107,6 @@ def _owner(pod: Json) -> str:
 
 
 def slim(item: Json) -> Json:
-    kept = ("name", "uid", "creationTimestamp", "deletionTimestamp")
+    kept = ("name", "uid", "labels", "creationTimestamp", "deletionTimestamp")
     metadata = {key: item["metadata"][key] for key in kept if key in item["metadata"]}
     return {"metadata": metadata, "status": item.get("status", {})}
