@@ -81,6 +81,8 @@ def link_harness(
         for source, target in zip(sources, objects, strict=True):
             language = language_of(source) or "c"
             flags = [*harness_flags(build, language), *LENIENCE, *FLAVOUR_FLAGS[flavour]]
+            if build.build_system == "header-only":
+                flags.append("-fno-inline")  # or the library's edges would be counted as the harness's own
             flags += [flag for flag in compile_flags if applies_to(flag, language)]
             if not run(llvm.compiler(language), *flags, "-c", _seen_from(root, folder, source), "-o", target):
                 return outcome("compile_error")

@@ -68,5 +68,9 @@ def test_a_target_that_fails_beside_the_library_is_on_record(prepared_task):
     assert "checks" in failed.reason
 
 
+def test_header_only_code_is_not_inlined_out_of_sight(built_task):
+    assert built_task("header-only", "plan", "synthesize").run("build").ready
+
+
 def test_programs_get_the_librarys_macros_but_not_those_of_building_it(prepared_task):
     assert prepared_task("cmake", "analysis").build.defines == ["-DRUNS_WIDE=1"]
