@@ -1,6 +1,6 @@
 """Aiming seeds and dictionary words at the frontier."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import islice
 
 from stage_runner.contracts.coverage import CoverageHistory, Frontier, TrialWord
@@ -20,8 +20,8 @@ from stage_runner.synthesis.program import decode
 
 REENCODED_INPUTS = 200
 REENCODING_HARNESSES = 3
-WRITING_INPUTS = 600
-MOST_OUTPUTS = 200
+INPUTS_SEARCHED, INPUTS_OF_A_CALL = 2000, 8
+SIGNATURES, OUTPUTS_OF_A_KIND = 12, 40
 EXTENDED_INPUTS = 400
 MOST_TRIAL_WORDS = 40
 # Of the CPU that is left, for one harness's turn at seeds that have no single aim.
@@ -41,13 +41,13 @@ class Improver:
         writers = {name: subject for name, subject in self._subjects.items() if subject.harness.shape != "existing"}
         outputs: dict[bytes, None] = {}
         for name, subject in writers.items():
-            inputs = self._sample(subject, WRITING_INPUTS // len(writers))
+            inputs = self._with_every_call(subject)
             outputs |= dict.fromkeys(self._trials.run(name, inputs, SHARE, collect_outputs=True).outputs)
         # One reader for each format, a pipeline where there is one.
         harnesses = sorted((one.harness for one in self._subjects.values()), key=lambda one: one.shape == "pipeline")
         for reader in {harness.format: harness for harness in harnesses}.values():
             fitting = [output for output in outputs if len(output) <= reader.max_len]
-            chosen = self._chance.up_to(MOST_OUTPUTS, fitting)
+            chosen = self._varied(fitting)
             self._trials.keep_useful("written", reader.name, sorted(chosen, key=len), SHARE)
 
     def add_reencoded_seeds(self) -> None:
@@ -102,6 +102,22 @@ class Improver:
             new = add_words(dictionary, islice(wanted, MOST_TRIAL_WORDS))
             history.words += [TrialWord(harness=harness, word=word.hex(), branch=wanted[word]) for word in new]
         return len(history.words) - before
+
+    def _with_every_call(self, subject: Subject) -> list[bytes]:
+        """A few inputs for each call: a plain sample would mostly miss the one writer that matters."""
+        by_call: dict[int, list[bytes]] = defaultdict(list)
+        for data in self._sample(subject, INPUTS_SEARCHED):
+            for call in {record.call for record in decode(data).records} or {-1}:
+                by_call[call].append(data)
+        return list(dict.fromkeys(data for inputs in by_call.values() for data in inputs[:INPUTS_OF_A_CALL]))
+
+    def _varied(self, outputs: list[bytes]) -> list[bytes]:
+        """Some with each common start, which tends to be a format's signature, and some of any kind."""
+        by_start = defaultdict(list)
+        for output in outputs:
+            by_start[output[:4]].append(output)
+        common = sorted(by_start.values(), key=len, reverse=True)[:SIGNATURES]
+        return [data for alike in [*common, *[outputs] * 4] for data in self._chance.up_to(OUTPUTS_OF_A_KIND, alike)]
 
     def _sample(self, subject: Subject, count: int) -> list[bytes]:
         corpus = self._folder.corpus(subject.harness.name)

@@ -45,7 +45,7 @@ typedef struct {
 enum { FINISHED, CRASHED, HUNG };
 enum { EXIT_CRASHED = 70, EXIT_HUNG, EXIT_BROKEN };
 enum { TICK_MILLISECONDS = 50, MICROSECONDS_OF_A_CRASH = 3000 /* mostly the next fork */ };
-enum { MOST_RESIDENT_KB = 2 << 20, LARGEST_OUTPUT = 1 << 16, MOST_OUTPUT_BYTES = 1 << 23 };
+enum { MOST_RESIDENT_KB = 2 << 20, LARGEST_OUTPUT = 1 << 13, MOST_OUTPUT_BYTES = 1 << 15 /* of one input */ };
 
 /* Shared by the parent and its children. */
 typedef struct {
@@ -54,6 +54,7 @@ typedef struct {
 } Progress;
 
 static int results, outputs = -1;
+static size_t output_bytes;
 static volatile sig_atomic_t ticks_left;
 
 static void put(int file, const void *data, size_t size) {
@@ -68,9 +69,8 @@ void __asan_on_error(void) { _exit(EXIT_CRASHED); }
 
 /* Generated harnesses call this with whatever the library wrote. */
 void fuzz_observe_output(const void *data, size_t size) {
-    static size_t total;
     static char record[sizeof(uint32_t) + LARGEST_OUTPUT];
-    if (outputs < 0 || size == 0 || size > LARGEST_OUTPUT || (total += size) > MOST_OUTPUT_BYTES) return;
+    if (outputs < 0 || size == 0 || size > LARGEST_OUTPUT || (output_bytes += size) > MOST_OUTPUT_BYTES) return;
     memcpy(record, &(uint32_t){size}, sizeof(uint32_t));
     memcpy(record + sizeof(uint32_t), data, size);
     put(outputs, record, sizeof(uint32_t) + size);
@@ -127,6 +127,7 @@ static void run_inputs(volatile Progress *progress, int milliseconds) {
         /* CPU time judges a hang, so a busy machine changes nothing. The alarm is for an input that blocks. */
         ticks_left = milliseconds / TICK_MILLISECONDS + 1;
         alarm(5 + milliseconds / 200);
+        output_bytes = 0;
         uint64_t started = cpu_microseconds();
         LLVMFuzzerTestOneInput(data, size);
         record[1] = cpu_microseconds() - started;
