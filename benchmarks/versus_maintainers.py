@@ -35,6 +35,7 @@ def output_of(*command: object, **options: Any) -> str:
 class Benchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
+        self.failures: list[str] = []
         self.libraries = tomllib.loads(options.libraries.read_text())
 
     def yardstick(self, *arguments: object) -> str:
@@ -50,7 +51,12 @@ class Benchmark:
         return [run for run in recorded if wanted.items() <= run.items()]
 
     def measure(self, side: str, library: str) -> None:
-        run = self.baseline(library) if side == "baseline" else self.harrow(library)
+        try:
+            run = self.baseline(library) if side == "baseline" else self.harrow(library)
+        except (RuntimeError, subprocess.CalledProcessError) as error:
+            self.failures.append(f"{library}, {side}: {error}")
+            print(self.failures[-1], file=sys.stderr)
+            return
         line = json.dumps({"side": side, "library": library, "cpu_seconds": self.options.cpu_seconds} | run)
         print(line, file=sys.stderr)
         with self.options.results.open("a") as results:
@@ -66,7 +72,7 @@ class Benchmark:
         command += ["--fuzz-cpu", f"{self.options.cpu_seconds}s", *shlex.split(self.options.harrow_options)]
         job = json.loads(output_of(*command, env=os.environ | {"HARROW_HOME": str(scratch / "home")}))
         if job["status"] != "success":
-            sys.exit(f"{library}: {job['error']} (its files are in {scratch})")
+            raise RuntimeError(f"{job['error']} (its files are in {scratch})")
         task, result = Path(job["output_dir"]), job["result"]
         run = {
             "label": self.options.label,
@@ -141,7 +147,7 @@ def cpu_by_purpose(records: Path, fuzz_cpu_seconds: float) -> Run:
     stages: dict[str, float] = {}
     library = 0.0
     for path in records.glob("stage-*.json"):
-        record = json.loads(path.read_text())
+        record = json.loads(path.read_text())["result"]
         stages[record["stage"]] = round(stages.get(record["stage"], 0) + record["cpu_seconds"], 1)
         library += record["output"].get("library_cpu_seconds", 0)
     other = sum(stages.values()) - library - fuzz_cpu_seconds
@@ -189,6 +195,8 @@ def main() -> None:
                 if (side == "harrow" or name in with_baseline) and len(benchmark.runs(side, name)) < wanted:
                     benchmark.measure(side, name)
     benchmark.print_table(names)
+    if benchmark.failures:
+        sys.exit("These runs failed, and are not in the table:\n" + "\n".join(benchmark.failures))
 
 
 if __name__ == "__main__":
