@@ -101,7 +101,7 @@ class SequenceSeeds:
                 *self._prepared(candidate.entry),
                 *(Record(each.id) for each in late),
             )
-            endings = [(Record(each.id, repeats=PULLS * is_pull(each)),) for each in candidate.drains] or [()]
+            endings = [[Record(each.id, repeats=PULLS * is_pull(each))] for each in candidate.drains] or [[]]
             yield from (Program(data, (*start, *endings[turn % len(endings)])) for turn, data in enumerate(payloads))
 
     def _prepared(self, call: Call) -> tuple[Record, ...]:

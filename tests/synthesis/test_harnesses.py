@@ -100,7 +100,8 @@ def test_a_call_that_does_not_compile_is_left_out_and_the_rest_is_built(new_task
     header = "typedef struct box box;\nbox *box_parse(const char *text);\nvoid box_free(box *b);\n"
     header += "char *box_print(box *b);\nint box_dump(box *b);\n#define box_dump(b) undeclared(b).member\n"
     code = "#include <stdlib.h>\nvoid *box_parse(const char *t) { return *t == 'a' ? malloc(1) : 0; }\n"
-    code += "void box_free(void *b) { free(b); }\nchar *box_print(void *b) { return 0; }\nint box_dump(void *b) { return 0; }"
+    code += "void box_free(void *b) { free(b); }\nchar *box_print(void *b) { return 0; }\n"
+    code += "int box_dump(void *b) { return 0; }"
     task = new_task({"box.h": header, "box.c": code})
     for stage in ("analysis", *FIRST_ROUND):
         task.run(stage)

@@ -55,7 +55,7 @@ class Survey:
 
     def set_aside_spoilers(self, essential: set[str]) -> list[Constraint]:
         """A call after which several sound functions go wrong leaves its object fit only to be read."""
-        found = []
+        found: list[Constraint] = []
         while len(found) < MAX_SPOILERS:
             victims: Counter[int] = Counter()
             for experiments in map(comparable, self.experiments.values()):
