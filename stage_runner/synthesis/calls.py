@@ -84,6 +84,7 @@ class Catalog:
         self.types = ObjectTypes(api)
         self.calls: dict[str, Call] = {}
         self.left_out: dict[str, str] = {}  # by symbol
+        self.initialisers = [function for function in api.functions if _initialises_library(function)]
         self._languages = {header.include: header.language for header in api.headers}
         for function in api.functions:
             if reason := self._reason_to_skip(function) or self._add(function):
@@ -119,6 +120,10 @@ class Catalog:
         name = function.short_name
         if function.hazards:
             return f"it calls {', '.join(function.hazards)}"
+        if function in self.initialisers:
+            return "it is called once, before the first input"
+        if not function.params and not function.result.target and name in words.SHUTS_DOWN:
+            return "it shuts the library down"
         if name.startswith("_") or "internal" in words.words_of(name) or INTERNAL_DOC.search(function.doc):
             return "it is marked as internal"
         if "unsafe" in f"{function.deprecated} {name}".lower():
@@ -206,6 +211,13 @@ def union_of(calls: list[Call]) -> int:
     for call in calls:
         bits |= call.reach
     return bits
+
+
+def _initialises_library(function: Function) -> bool:
+    name = words.words_of(function.short_name)
+    starts = {"init", "initialize", "initialise", "startup"} & set(name) and function.short_name not in words.GETS
+    plain = not function.params and function.result.kind in ("void", "int", "bool", "enum") and not function.hazards
+    return bool(starts) and plain and function.kind == "function" and function.deprecated is None
 
 
 def _is_deallocator(function: Function) -> bool:

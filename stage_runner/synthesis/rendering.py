@@ -7,6 +7,7 @@ from pathlib import Path
 
 import jinja2
 
+from stage_runner.contracts.api import Function
 from stage_runner.contracts.library import Language
 from stage_runner.contracts.plan import PlannedCall, PlannedHarness
 from stage_runner.documents import write_atomically
@@ -52,9 +53,17 @@ def language_of_calls(calls: list[Call]) -> Language:
     return "c++" if any(call.language == "c++" for call in calls) else "c"
 
 
+def initialisers_for(calls: list[Call], catalog: Catalog) -> list[Function]:
+    in_c = {header.include for header in catalog.api.headers if header.language == "c"}
+    return [each for each in catalog.initialisers if each.header in in_c or language_of_calls(calls) == "c++"]
+
+
 def include_lists(calls: list[Call], catalog: Catalog, code: str) -> dict[str, list[str]]:
     """What a source file with these calls includes. The library's main header comes first, as users would have it."""
-    language, needed = language_of_calls(calls), {call.function.header for call in calls}
+    language, needed = (
+        language_of_calls(calls),
+        {function.header for function in [*initialisers_for(calls, catalog), *(call.function for call in calls)]},
+    )
     main = catalog.api.functions[0].header
     headers = [header for header in catalog.api.headers if header.include in needed | {main}]
     return {
@@ -86,6 +95,7 @@ def render_harness(planned: PlannedHarness, catalog: Catalog, step_of: Callable[
         conversions=[_conversion(kind, base) for kind in kinds for base in kind.lineage[1:] if base in kinds],
         definitions=definitions.by_name.values(),
         steps=rendered,
+        initialisers=initialisers_for(calls, catalog),
         payload_percent=PAYLOAD_PERCENT[planned.shape],
         **include_lists(calls, catalog, code),
     )

@@ -8,7 +8,7 @@ from stage_runner.synthesis.definitions import Definitions, destruction, wrap
 from stage_runner.synthesis.fields import Field, c_string
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.objects import ObjectType
-from stage_runner.synthesis.rendering import Source, include_lists, language_of_calls, template
+from stage_runner.synthesis.rendering import Source, include_lists, initialisers_for, language_of_calls, template
 from stage_runner.synthesis.tidying import tidy
 from stage_runner.synthesis.traces import CallTrace, Slot, TracedCall, Value
 
@@ -35,7 +35,7 @@ def render_reproducer(knowledge: Knowledge, trace: CallTrace) -> Source:
         capacity=code.count("fuzz_") + 1,
         defines=catalog.api.defines,
         definitions=writer.definitions.by_name.values(),
-        lines=[*declared, *writer.lines],
+        lines=[*declared, *(f"  {function.name}();" for function in initialisers_for(calls, catalog)), *writer.lines],
         **include_lists(calls, catalog, code),
     )
     return Source(DATA_MARK.sub(lambda mark: writer.data[int(mark[1])], text), language_of_calls(calls), {})

@@ -268,7 +268,9 @@ class _StepWriter:
         for argument in self.call.arguments:
             if argument.role == "scalar_out" and argument.param.name in words.SIZE:
                 return f"(size_t){self.variables[argument.position]}"
-        return f"strlen({value})" if pointer.target and pointer.target.name == "char" else ""
+        # An integer result may be the length of bytes that have no terminator.
+        is_text = pointer.target and pointer.target.name == "char" and result.kind != "int"
+        return f"strlen({value})" if is_text else ""
 
     def _write_produced_bytes(self) -> None:
         if self.call.stream:

@@ -51,6 +51,7 @@ def identifier(name: str) -> str:
 RELEASES = Vocabulary("decref unref release", run_on="decref unref")
 FREES = Vocabulary("destroy dispose dealloc deinit uninit fini cleanup del term drop", run_on="free delete destroy")
 CLOSES = Vocabulary("end clear finalize done finish", run_on="close")
+SHUTS_DOWN = Vocabulary("shutdown cleanup deinit uninit fini finalize terminate quit exit", run_on="destroy free")
 CREATES = Vocabulary(
     "new create make build alloc dup duplicate copy clone parse from detach finish", run_on="open load"
 )

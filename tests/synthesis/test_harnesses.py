@@ -76,7 +76,11 @@ def test_a_cpp_harness_catches_exceptions_and_keeps_no_stale_view(cashbook, tmp_
 
 def test_the_plan_says_why_a_function_is_left_out(pantry):
     reasons = {each.function: each.left_out for each in load(pantry.folder.targets, Targets).targets if each.left_out}
-    assert reasons == {"pantry_run_script": "it calls system", "pantry_set_allocator": "it sets global state"}
+    assert reasons == {
+        "pantry_init": "it is called once, before the first input",
+        "pantry_run_script": "it calls system",
+        "pantry_set_allocator": "it sets global state",
+    }
     assert "it calls system" in (pantry.folder.fuzz / "PLAN.md").read_text()
     assert load(pantry.folder.fuzz / "repo_understanding.json", RepoUnderstanding).public_headers == ["pantry.h"]
 

@@ -1,6 +1,7 @@
 import pytest
 
 from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.statuses import failure_test
 
 SIGNATURES = {
     "int squeeze(const char *src, char *dst, int srcSize, int dstCapacity)": "data buffer length length",
@@ -11,6 +12,7 @@ SIGNATURES = {
     "int parse_stream(FILE *input, int flags)": "stream_in number",
     "int write_stream(FILE *output, const char *title)": "stream_out text",
     "int load_fd(int fd)": "descriptor_in",
+    "int uncompress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
 }
 
@@ -30,3 +32,23 @@ def test_parameters_get_the_roles_that_their_types_and_names_suggest(catalog, si
 
 def test_each_buffer_is_paired_with_its_own_length(catalog):
     assert [argument.partner for argument in catalog.calls["squeeze"].arguments] == [2, 3, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("doc", "success", "repeated", "test"),
+    [
+        ("", None, False, "result < 0"),
+        ("", None, True, "result <= 0"),
+        ("", "positive", False, "result <= 0"),
+        ("Returns 1 if it worked, 0 on error.", None, False, "result <= 0"),
+        ("Returns 0 on success.", None, True, "result != 0"),
+    ],
+)
+def test_failure_is_read_from_the_docs_and_else_from_the_librarys_habit(catalog, doc, success, repeated, test):
+    function = catalog.calls["scan"].function.model_copy(update={"doc": doc})
+    assert failure_test(function, catalog.api, success, repeated) == test
+
+
+def test_a_compressors_input_with_no_length_is_a_guess_and_not_a_string(catalog):
+    assert catalog.calls["uncompress_old"].is_guessed
+    assert not catalog.calls["squeeze"].is_guessed

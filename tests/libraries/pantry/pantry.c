@@ -18,7 +18,9 @@ struct pantry_label {
   const pantry_item *item;
 };
 
-static void *(*allocator)(size_t) = malloc;
+static void *(*allocator)(size_t);
+
+void pantry_init(void) { allocator = malloc; }
 
 pantry_item *pantry_new(pantry_kind kind) {
   pantry_item *item = allocator(sizeof *item);

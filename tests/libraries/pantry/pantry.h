@@ -19,6 +19,9 @@ typedef struct {
   char *line;
 } pantry_scribe;
 
+/* Call it first. */
+void pantry_init(void);
+
 pantry_item *pantry_new(pantry_kind kind);
 pantry_item *pantry_parse(const char *text, size_t length, int flags);
 pantry_item *pantry_load(pantry_read_fn read, void *user);
