@@ -8,6 +8,7 @@ from stage_runner.contracts.ownership import Constraint
 
 Verdict = Literal["real_bug", "false_positive", "unknown"]
 Label = Literal["harness_bug", "upstream_bug", "inconclusive"]
+Side = Literal["harness", "library", "neither"]
 Severity = Literal["low", "medium", "high"]
 # One missing check shows as an overflow, a wild access or a use after free, so identity rests on the family alone.
 Family = Literal["memory", "undefined", "abort", "leak", "recursion", "timeout", "out-of-memory", "unparsed"]
@@ -63,7 +64,7 @@ class Sample(Document):
 class Evidence(Model):
     """One observation, and whose fault it speaks for."""
 
-    points_to: Literal["harness", "library", "neither"]
+    points_to: Side
     source: Literal["stack", "source", "documentation", "experiment"]
     text: str
 

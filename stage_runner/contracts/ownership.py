@@ -45,7 +45,8 @@ class Constraint(Model):
 
     call: str
     # After a call that `freezes`, its objects are only read. `small` is 0 to 64, and `default` one usual value.
-    kind: Literal["avoid", "not_after", "freezes", "not_null", "exclude", "small", "default"]
+    # After one that `spends` has returned a result whose sign is `value`, its object is only destroyed.
+    kind: Literal["avoid", "not_after", "freezes", "spends", "not_null", "exclude", "small", "default"]
     argument: str = ""
     value: int | None = None  # for `exclude`; none for a real number, where it means NaN
     other: str = ""  # for `not_after`: the call that must not have been made on the same object

@@ -22,7 +22,7 @@ def analyse(bench: Bench, crashes: list[str]) -> CrashAnalysisOutput:
         # The clean build's lines are exact, so its stacks can show misuse that the optimised ones hid.
         if misuse := next((each for each in stack_evidence(trace, bench) if each.points_to == "harness"), None):
             verdict, reason = "false_positive", misuse.text
-            if case.is_generated and (lessons := last_resort(case, trace, reason)):
+            if case.is_generated and (lessons := last_resort(case, trace, reason, [])):
                 remember(bench.folder, lessons)
                 output.replan = True
         original = None

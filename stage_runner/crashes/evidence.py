@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from stage_runner.contracts.crashes import Evidence, Frame, Label, Trace
+from stage_runner.contracts.crashes import Evidence, Frame, Label, Side, Trace
 from stage_runner.crashes import arguments
 from stage_runner.crashes.case import Bench
 from stage_runner.crashes.signature import plain_name
@@ -13,6 +13,8 @@ from stage_runner.knowledge.warnings import hostile_input_warning
 DESTRUCTOR = re.compile(
     r"(?i:free|delete|destroy|release|close|dispose|decref|unref|deinit|cleanup|_fini$|_end$)|End$|^~"
 )
+UNCHECKED = re.compile(r"(?i)unsafe|unchecked|no_?bounds|trusted(?<!untrusted)")
+FORWARDING_STATEMENTS = 2
 
 
 def label_of(evidence: list[Evidence]) -> Label:
@@ -43,11 +45,20 @@ def stack_evidence(trace: Trace, bench: Bench) -> Iterator[Evidence]:
 
 
 def documented_limit(trace: Trace, bench: Bench) -> Evidence | None:
-    """A function that says that it is not for hostile input has promised nothing about a fuzzer's."""
-    entry = entry_of(trace.stack)
-    if (function := entry and bench.declaration(entry)) and (warning := hostile_input_warning(function.doc)):
-        text = f'The documentation of {function.name} says: "{warning}"'
-        return Evidence(points_to="harness", source="documentation", text=text)
+    """A function that says that it is not for hostile input has promised nothing about a fuzzer's.
+
+    Nor has one that only forwards to such a function.
+    """
+    for frame in reversed(arguments.innermost_call(trace.stack)):
+        name, declared, body = plain_name(frame.function), bench.declaration(frame), bench.sources.function(frame)
+        if declared and (warning := hostile_input_warning(declared.doc)):
+            text = f'The documentation of {name} says: "{warning}"'
+            return Evidence(points_to="harness", source="documentation", text=text)
+        if UNCHECKED.search(name):
+            text = f"The input goes straight to {name}, whose name says that it checks nothing."
+            return Evidence(points_to="harness", source="documentation", text=text)
+        if body is None or body.branches or body.statements > FORWARDING_STATEMENTS:
+            break
     return None
 
 
@@ -60,8 +71,8 @@ def entry_of(stack: list[Frame]) -> Frame | None:
     return next(reversed(arguments.innermost_call(stack)), None)
 
 
-def _stack(side: str, text: str) -> Evidence:
-    return Evidence.model_validate({"points_to": side, "source": "stack", "text": text})
+def _stack(side: Side, text: str) -> Evidence:
+    return Evidence(points_to=side, source="stack", text=text)
 
 
 def _fault_in_harness(trace: Trace, frames: list[Frame]) -> Evidence:

@@ -68,7 +68,7 @@ FAMILIES: dict[str, Family] = {
     "reallocarray-overflow": "out-of-memory",
     "rss-limit-exceeded": "out-of-memory",
 }
-FIRST_PAGE = 4096
+NEAR_NULL = 1 << 16  # Linux maps nothing below this
 
 
 def parse_report(report: str) -> Trace:
@@ -107,7 +107,7 @@ def _name_error(tool: str, error: str, prose: list[str], before: list[str]) -> T
     else:
         named = _search(SUMMARY, prose) or re.search(r"(?:attempting )?([\w-]{1,60})", error)
         crash_type = ASAN_ALIASES.get(named[1], named[1].lower()) if named else "unknown-crash"
-    if crash_type == "segv" and (address := FAULT_ADDRESS.search(error)) and int(address[1], 16) < FIRST_PAGE:
+    if crash_type == "segv" and (address := FAULT_ADDRESS.search(error)) and int(address[1], 16) < NEAR_NULL:
         crash_type = "null-dereference"
     if crash_type == "abort":
         if last_words := _search(ASSERTION, before):

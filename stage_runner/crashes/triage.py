@@ -14,6 +14,7 @@ from stage_runner.crashes.own_harness import own_harness_evidence
 from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load_or_empty, save, write_atomically
+from stage_runner.synthesis.calls import Call
 
 log = logging.getLogger(__name__)
 
@@ -106,21 +107,21 @@ def _judge(case: Case) -> Judgement | None:
 
 def _experiment(case: Case, trace: Trace, replayer: Replayer, judgement: Judgement) -> None:
     judgement.evidence = list(stack_evidence(trace, case.bench))
-    constraint = None
+    constraint, made = None, list[Call]()
     if warning := documented_limit(trace, case.bench):
         judgement.evidence.append(warning)
     elif case.is_generated:
         found = examine_calls(case, replayer)
         write_atomically(case.crash.reduced(case.sample.name), found.data)
-        judgement.calls, constraint = found.calls, found.constraint
-        judgement.evidence += found.evidence
+        judgement.calls, constraint, made = found.spelled_out, found.constraint, found.calls
+        judgement.evidence.append(found.evidence)
     else:
         judgement.evidence += own_harness_evidence(trace, case.data, replayer, case.bench)
     judgement.label = label_of(judgement.evidence)
     if judgement.label == "harness_bug" and case.is_generated and not is_already_cured(case, replayer):
         is_forbidden = warning is not None
         judgement.lessons = (
-            [constraint] if constraint else last_resort(case, trace, judgement.reason, even_if_essential=is_forbidden)
+            [constraint] if constraint else last_resort(case, trace, judgement.reason, made, is_forbidden=is_forbidden)
         )
 
 

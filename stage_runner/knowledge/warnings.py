@@ -1,4 +1,4 @@
-"""What a function's own documentation says that it will not cope with."""
+"""What a function's own documentation says that it will not cope with, and how it says that it failed."""
 
 import re
 
@@ -10,9 +10,15 @@ ONLY_FOR_GOOD_INPUT = re.compile(
     rf"|\bassumes? (?:that )?(?:the |its )?{_INPUT} (?:is|are) (?:valid|well-formed)",
     re.IGNORECASE,
 )
+ZERO_FAILS = re.compile(r"(?i)(?<![\w-])(?:0|zero|false)\b,? (?:on|upon|for|if|in case of) (?:an? )?(?:error|fail)")
+ZERO_SUCCEEDS = re.compile(r"(?i)(?<![\w-])(?:0|zero)\b,? (?:on|upon|for|if) success")
 
 
 def hostile_input_warning(doc: str) -> str:
     """The sentence which says that the function is not for a fuzzer's kind of input, if there is one."""
     sentences = re.split(r"(?<=[.!])\s", " ".join(doc.split()))
     return next((sentence[:300] for sentence in sentences if ONLY_FOR_GOOD_INPUT.search(sentence[:1000])), "")
+
+
+def reports_failure(doc: str, result: int) -> bool:
+    return result < 0 or bool((ZERO_FAILS if result == 0 else ZERO_SUCCEEDS).search(" ".join(doc.split())))

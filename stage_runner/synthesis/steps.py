@@ -19,6 +19,8 @@ from stage_runner.synthesis.statuses import failure_test
 from stage_runner.synthesis.words import identifier
 
 EVERY_OUTCOME: list[Outcome] = ["zero", "positive", "negative"]
+OUTCOME_OF_SIGN: dict[int, Outcome] = {0: "zero", 1: "positive", -1: "negative"}
+STATUS_KINDS = ("bool", "int", "enum")
 COMPARISONS = {"z": "== 0", "p": "> 0", "n": "< 0", "zp": ">= 0", "zn": "<= 0", "pn": "!= 0"}
 MEMORY = "TYPE_plain_memory"
 
@@ -185,6 +187,10 @@ class _StepWriter:
     def _write_uses(self) -> None:
         if self.probing:
             self._note(f"FUZZ_RESULT({'(int64_t)result' if has_outcome(self.call) else 1});")
+        elif self._reports_status():
+            self._note("FUZZ_RESULT(result);")
+            for constraint in self.constraints.on(self.call.key, "spends"):
+                self._note(f"fuzz_spend({self.receiver});", [OUTCOME_OF_SIGN[constraint.value or 0]])
         survivor = self.receiver
         for pick in self.arguments.picks:
             use, kind = self._use(pick), pick.argument.object_type
@@ -204,6 +210,11 @@ class _StepWriter:
         if self.effects.changes:
             takes_itself_apart = self.call.name in words.REMOVES and len(self.call.arguments) == 1
             self._note(f"fuzz_forget_borrowed({'NULL' if takes_itself_apart else survivor});")
+
+    def _reports_status(self) -> bool:
+        """Whether its result may say that it failed, and left its object unfit for more."""
+        targets = [each.param.type.target for each in self.call.objects[:1]]
+        return self.call.function.result.kind in STATUS_KINDS and any(each and not each.const for each in targets)
 
     def _destructor(self, kind: ObjectType) -> str:
         if not kind.destructor:
@@ -305,6 +316,6 @@ class _StepWriter:
 
 def has_outcome(call: Call) -> bool:
     result = call.function.result
-    return result.kind in ("bool", "int", "enum") or (
+    return result.kind in STATUS_KINDS or (
         result.kind == "pointer" and not result.reference and "(" not in result.spelling
     )

@@ -91,7 +91,7 @@ class Suspects:
         if kind != "not_after" if call.key in self.essential else len(known) >= MAX_ORDER_RULES:
             return None
         names = ", ".join(dict.fromkeys(each.function.name for each in self.calls))
-        evidence = f"It follows from the calls themselves ({names}), whatever their data."
+        evidence = f"It needs these calls together ({names}), which is not a plain use of the library."
         involved = sorted({each.key for each in self.unusual})
         return Constraint(call=call.key, kind=kind, other=other_key, evidence=evidence, involved=involved)
 

@@ -21,6 +21,8 @@ def tidy(lines: list[str], is_c: bool, object_types: dict[str, str]) -> list[str
         later = "\n".join(rest)
         if not declared or re.search(rf"&{name}\b(?!->)|(?<![\w.>*]){name} = ", later):
             tidied.append(line)
+        elif name == "result" and not re.search(use, later):
+            tidied.append(f"{value};")
         elif (cast := CAST_OBJECT.fullmatch(value)) and (is_c or object_types[cast["object"]] == cast["type"]):
             rest = [re.sub(use, cast["object"], each) for each in rest]
         elif (sized := COPY.fullmatch(value) or BUFFER.fullmatch(value)) and not re.search(rf"{use}(?!\.)", later):

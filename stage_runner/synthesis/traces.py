@@ -32,6 +32,7 @@ class TracedCall:
     returned: bool = False
     escaped: bool = False  # by a jump or an exception
     result: int = 1
+    has_result: bool = False
     heap: Heap | None = None
 
 
@@ -71,7 +72,7 @@ def parse_trace(text: str) -> CallTrace:
                 case ["done"]:
                     current.returned = True
                 case ["result", value]:
-                    current.result = int(value)
+                    current.result, current.has_result = int(value), True
                 case ["keep", slot, address]:
                     current.kept.append(None if slot == "-1" else Slot(int(slot), int(address, 16)))
                 case ["destroy", slot, parent]:

@@ -17,6 +17,8 @@ typedef struct stack stack;
 stack *stack_create(void);
 void stack_destroy(stack *self);
 int stack_parse(stack *self, const char *data, size_t size);
+/* Returns 0 on error. */
+int stack_next(stack *self);
 void stack_push(stack *self, const char *name);
 void stack_shrink(stack *self);
 int stack_weight(const stack *self, int tier);
@@ -25,7 +27,11 @@ char *stack_describe(const stack *self);
     "stack.c": """#include <stdlib.h>
 #include <string.h>
 #include "stack.h"
-struct stack { char *top; int *weights; };
+struct stack { char *top; int *weights; int failed; };
+int stack_next(stack *self) {
+  if (self->failed) abort();
+  return !(self->failed = self->top && self->top[0] == '%');
+}
 stack *stack_create(void) {
   stack *self = calloc(1, sizeof *self);
   self->weights = calloc(200, sizeof(int));
@@ -118,3 +124,15 @@ def test_a_result_that_the_harness_failed_to_free_is_no_leak_of_the_librarys(tas
     assert (finding.verdict, finding.crash_type) == ("false_positive", "memory-leak")
     calls = load(CrashFolder.of(task.folder, finding.id).triage, Triage).best.calls
     assert calls == ["object0 = stack_create()", "stack_describe(object0)"]
+
+
+def test_going_on_after_a_reported_failure_is_misuse_and_only_that_is_given_up(task, sequence, judge):
+    def twice_after(word):
+        return program(task, b"", ("stack_create",), ("stack_push", b"", word), ("stack_next",), ("stack_next",))
+
+    crash = sequence.crash(twice_after(b"%")).id
+    assert judge(task)[crash].verdict == "false_positive"
+    task.run("fix-harness", crashes=[crash])
+    task.run("build")
+    assert "ERROR" not in sequence.report(twice_after(b"%"))
+    assert load(task.folder.constraint_memory, ConstraintMemory).constraints[-1].kind == "spends"

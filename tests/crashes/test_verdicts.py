@@ -221,3 +221,31 @@ def test_a_lost_report_is_made_good_by_replaying_the_input(built_task, own_harne
     task = built_task("planted/records")
     record_crash(task.folder, "decode", own_harness(task, "decode", DECODE).binary, b"S\x01x", "")
     assert [(each.verdict, each.function) for each in judge(task).values()] == [("real_bug", "timestamp")]
+
+
+CAREFREE = {
+    "room.h": "#include <stddef.h>\nint room(const char *text, size_t size);\nint room_v1(const char *text);\n",
+    "room.c": """#include <stdlib.h>
+#include "room.h"
+int room(const char *text, size_t size) {
+  char *volatile block = malloc(size << 30);
+  int granted = block != NULL;
+  free(block);
+  return granted;
+}
+int skip_unchecked(const char *text) { return text[0] ? text[text[0]] : 0; }
+int room_v1(const char *text) { return skip_unchecked(text); }
+""",
+}
+
+
+@pytest.mark.parametrize(
+    ("call", "reason"),
+    [("room((const char *)data, size);", "does not fill"), ("room_v1((const char *)data);", "checks nothing")],
+)
+def test_a_mere_reservation_and_a_wrapper_of_unchecked_code_are_no_bugs(built_task, own_harness, judge, call, reason):
+    task = built_task(CAREFREE)
+    own_harness(task, "room", harness("room.h", call)).crash(b"\x09ab")
+    (finding,) = judge(task).values()
+    assert finding.verdict == "false_positive"
+    assert reason in CrashFolder.of(task.folder, finding.id).record().reason

@@ -86,6 +86,7 @@ FUZZ_HELPER void fuzz_print(const char *format, ...) {
   va_end(arguments);
 }
 #define fuzz_trace(...) (fuzz.tracing ? fuzz_print(__VA_ARGS__) : (void)0)
+#define FUZZ_RESULT(value) fuzz_trace("#result %lld\n", (long long)(value))
 
 FUZZ_HELPER uint64_t fuzz_little_endian(const void *bytes, size_t size) {
   uint64_t value = 0;

@@ -18,7 +18,6 @@ static void observe_before(void), observe_after(void), observe_teardown(void);
 static void observe_print(const char *format, va_list arguments);
 #define FUZZ_OBSERVE(event) observe_##event()
 #define FUZZ_TRACE_OUTPUT observe_print
-#define FUZZ_RESULT(value) fuzz_trace("#result %lld\n", (long long)(value))
 #ifdef OBSERVED_EXACTLY
 static int observe_choose(int choice, int type, int use);
 #define FUZZ_CHOOSE observe_choose

@@ -78,7 +78,7 @@ static long reserve_table(const uint8_t *body, size_t length) {
   if (entries > MAX_TABLE && (SOUND || entries < 1u << 30)) return -1;
   volatile long *table = malloc((entries + 1) * sizeof(long)); /* planted: out-of-memory */
   if (!table) return -1;
-  table[0] = (long)entries;
+  for (size_t i = 0; i <= entries; i += 512) table[i] = (long)entries;
   long first = table[0];
   free((void *)table);
   return first;

@@ -1,0 +1,127 @@
+"""What the fewest crashing calls, with their results and addresses, show of who broke a contract."""
+
+import re
+
+from stage_runner.contracts.crashes import Trace
+from stage_runner.contracts.ownership import RESULT, Constraint
+from stage_runner.crashes.case import Case
+from stage_runner.crashes.evidence import DESTRUCTOR, entry_of
+from stage_runner.crashes.signature import plain_name
+from stage_runner.knowledge.warnings import reports_failure
+from stage_runner.synthesis.calls import Call
+from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.traces import CallTrace, Slot, TracedCall
+
+MAX_MAKERS = 3
+OPAQUE_ROLES = ("unsized", "null", "callback", "struct", "storage_out", "object_address")
+STATES_A_PROTOCOL = re.compile(r"(?i)\b(must|before|after|once|only|undefined|no longer|invalidat\w+|first call)\b")
+SETS_UP = re.compile(r"(?i)init|open|start|begin|reset|attach")
+
+
+def essential_calls(case: Case) -> set[str]:
+    return {each.call for harness in case.bench.plan.harnesses for each in harness.calls if each.default}
+
+
+def guessed_null(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> str | None:
+    if trace.crash_type != "null-dereference" or not calls.calls or calls.calls[-1].returned:
+        return None
+    call = calls_of(knowledge, calls)[-1]
+    guessed = [each.param for each in call.arguments if each.constant == "NULL" and not each.param.null_checked]
+    if guessed and not call.has_role("callback") and not all(None in param.examples for param in guessed):
+        return f"The harness knew no value for `{guessed[0].name}` of {call.name}, and passed null."
+    return None
+
+
+def ignored_failure(case: Case, calls: CallTrace) -> Constraint | None:
+    """Parsing on after an error is the caller's mistake. Destroying the object afterwards is not."""
+    if not calls.calls or (last := calls.calls[-1]).returned:
+        return None
+    for traced, call in zip(calls.calls, calls_of(case.bench.knowledge, calls), strict=True):
+        is_main_call = traced.id == last.id or call.key in essential_calls(case)
+        is_same_object = _objects(traced)[:1] == _objects(last)[:1]
+        if traced.has_result and is_main_call and is_same_object and reports_failure(call.function.doc, traced.result):
+            if DESTRUCTOR.search(case.bench.knowledge.catalog.by_id[last.id].name):
+                return None
+            evidence = f"The harness went on with the object after {call.name} had failed with {traced.result}."
+            sign = (traced.result > 0) - (traced.result < 0)
+            return Constraint(call=call.key, kind="spends", value=sign, evidence=evidence)
+    return None
+
+
+def only_reads_what_was_parsed(case: Case, calls: CallTrace, trace: Trace) -> bool:
+    """Such as parse, copy, print. Getters that suit one kind of object alone are not among a pipeline's defaults."""
+    knowledge, made = case.bench.knowledge, calls_of(case.bench.knowledge, calls)
+    if len(made) < 2 or trace.family != "memory" or trace.freed or entry_of(trace.allocated) is None:
+        return False
+    first, *between, last = made
+    is_plain = all(len(call.objects) == 1 and not call.has_role(*OPAQUE_ROLES) for call in made[1:])
+    copies = all(call.result_type in call.needs and _owns_result(knowledge, call) for call in between)
+    is_pure = not any(knowledge.effects_of(call).changes for call in made[1:])
+    return first.is_fed and is_plain and copies and is_pure and {first.key, last.key} <= essential_calls(case)
+
+
+def lifetime_misuse(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> str | None:
+    if trace.block is None or not calls.calls:
+        return None
+    start, end = trace.block
+    slots = {slot.index for traced in calls.calls for slot in traced.kept if slot and start <= slot.address < end}
+    destroyed = [each.slot for each in calls.destroyed]
+    if trace.freed:
+        in_use = destroyed[-1:] or [slot.index for slot in _objects(calls.calls[-1])]
+        return "The harness passed an object that had already been freed." if slots & {*in_use} else None
+    if trace.family != "leak":
+        return None
+    if slots and not slots & {*destroyed}:
+        return "The leaked block is an object that the harness was given, and did not release."
+    entry = entry_of(trace.stack)
+    for call in calls_of(knowledge, calls):
+        made = knowledge.effects_of(call).made
+        kept = [at for at, kind in call.outputs.items() if kind is None and not (at in made and made[at].owned)]
+        if entry and kept and call.name == plain_name(entry.function):
+            what = "result" if kept[0] == RESULT else "output"
+            return f"The harness does not free the {what} of {call.name}, which allocated the leaked block."
+    return None
+
+
+def breaks_itself(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> bool:
+    """An object's own functions, in an order that nothing forbids, corrupt or leak its own memory."""
+    maker = entry_of(trace.stack if trace.family == "leak" else trace.allocated)
+    if maker is None or trace.family not in ("memory", "leak"):
+        return False
+    made = {slot.index: traced for traced in calls.calls for slot in traced.kept if slot}
+    receivers = set()
+    for traced, call in zip(calls.calls, calls_of(knowledge, calls), strict=True):
+        effects, objects = knowledge.effects_of(call), _objects(traced)
+        is_lifecycle = DESTRUCTOR.search(call.name) or SETS_UP.search(call.name)
+        if call.has_role(*OPAQUE_ROLES) or (objects and (is_lifecycle or STATES_A_PROTOCOL.search(call.function.doc))):
+            return False
+        if any(use.pinned or use.spent for use in effects.uses.values()) or traced.escaped:
+            return False
+        if not all(
+            effects.uses.get(each.position) and effects.uses[each.position].gone_when for each in call.objects[1:]
+        ):
+            return False
+        sources = [made.get(slot.index) for slot in objects]
+        if not all(
+            source and not _objects(source) and _owns_result(knowledge, knowledge.catalog.by_id[source.id])
+            for source in sources
+        ):
+            return False
+        receivers |= {slot.index for slot in objects[:1]}
+        # Where many functions make one type, its objects come in kinds, and a call may be meant for another kind.
+        if not trace.freed and call.needs and len(knowledge.catalog.makers_of(call.needs[0])) > MAX_MAKERS:
+            return False
+    return len(receivers) == 1
+
+
+def _owns_result(knowledge: Knowledge, call: Call) -> bool:
+    made = knowledge.effects_of(call).made.values()
+    return all(each.owned and not each.shares for each in made)
+
+
+def _objects(traced: TracedCall) -> list[Slot]:
+    return [value for _, value in sorted(traced.values.items()) if isinstance(value, Slot)]
+
+
+def calls_of(knowledge: Knowledge, calls: CallTrace) -> list[Call]:
+    return [knowledge.catalog.by_id[traced.id] for traced in calls.calls]
