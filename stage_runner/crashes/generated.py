@@ -98,7 +98,7 @@ def last_resort(
     known = made or case.bench.knowledge.catalog.calls.values()
     faulting = [call for call in known if entry and call.name == plain_name(entry.function)]
     spared = set() if is_forbidden or case.crash.times_seen >= COMMON_HITS else call_rules.essential_calls(case)
-    others = sorted(made[::-1], key=lambda call: (call.key in call_rules.essential_calls(case), not call.is_fed))[:1]
+    others = sorted(made, key=lambda call: (call.key not in call_rules.essential_calls(case), call.is_fed))[-1:]
     keys = dict.fromkeys(call.key for call in faulting or others if call.key not in spared)
     return [Constraint(call=key, kind="avoid", evidence=reason) for key in keys]
 
