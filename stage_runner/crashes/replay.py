@@ -50,7 +50,6 @@ class Replayer:
     deadline: float  # by time.monotonic()
     cpu_spent: float = 0
     cpu_limit: float = 5  # for each run
-    flags: Sequence[str] = ()  # for libFuzzer
     asan_options: Mapping[str, str | int] = field(default_factory=dict)
 
     def run(self, *inputs: bytes, cpu_limit: float | None = None, traced: bool = False) -> Replay:
@@ -60,7 +59,7 @@ class Replayer:
         with tempfile.TemporaryDirectory() as scratch:
             for position, data in enumerate(inputs):
                 Path(scratch, str(position)).write_bytes(data)
-            limits = [f"-rss_limit_mb={self._memory_limit()}", "-timeout=0", *self.flags]
+            limits = [f"-rss_limit_mb={self._memory_limit()}", "-timeout=0"]
             # To confirm a leak, libFuzzer would make the calls again. The check at exit finds it as well.
             limits += ["-detect_leaks=0"] * traced
             environment = {"FUZZ_TRACE": "1"} if traced else {}

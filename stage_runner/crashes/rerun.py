@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.crashes import Evidence, Reproduction
-from stage_runner.crashes import exhaustion, hangs
+from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Case
 from stage_runner.crashes.minimise import minimise
 from stage_runner.crashes.rebuild import clean_binary
@@ -54,8 +54,6 @@ def _confirm(case: Case, reproduction: Reproduction) -> Replayer:
         reproduction.problem = f"The rebuilt harness did not start: {first.output.strip()[-300:]}"
     if crashed and is_hang:
         reproduction.evidence.append(hangs.patience(replayer, data, original))
-    elif crashed and expected.family == "out-of-memory" and expected.size:
-        reproduction.evidence.append(exhaustion.harm(case, replayer, data))
     elif other := next((replay.trace for replay in replays if replay.trace and not crashed), None):
         text = f"In the clean build the input gives {other.crash_type} instead."
         reproduction.evidence.append(Evidence(points_to="neither", source="experiment", text=text))

@@ -223,29 +223,18 @@ def test_a_lost_report_is_made_good_by_replaying_the_input(built_task, own_harne
     assert [(each.verdict, each.function) for each in judge(task).values()] == [("real_bug", "timestamp")]
 
 
-CAREFREE = {
-    "room.h": "#include <stddef.h>\nint room(const char *text, size_t size);\nint room_v1(const char *text);\n",
-    "room.c": """#include <stdlib.h>
-#include "room.h"
-int room(const char *text, size_t size) {
-  char *volatile block = malloc(size << 30);
-  int granted = block != NULL;
-  free(block);
-  return granted;
-}
-int skip_unchecked(const char *text) { return text[0] ? text[text[0]] : 0; }
-int room_v1(const char *text) { return skip_unchecked(text); }
+UNCHECKED = {
+    "skip.h": "int skip_v1(const char *text);\n",
+    "skip.c": """#include "skip.h"
+int skip_unchecked(const char *text) { return text[0] ? text[(int)text[0]] : 0; }
+int skip_v1(const char *text) { return skip_unchecked(text); }
 """,
 }
 
 
-@pytest.mark.parametrize(
-    ("call", "reason"),
-    [("room((const char *)data, size);", "does not fill"), ("room_v1((const char *)data);", "checks nothing")],
-)
-def test_a_mere_reservation_and_a_wrapper_of_unchecked_code_are_no_bugs(built_task, own_harness, judge, call, reason):
-    task = built_task(CAREFREE)
-    own_harness(task, "room", harness("room.h", call)).crash(b"\x09ab")
+def test_a_function_that_only_forwards_to_unchecked_code_has_no_bug(built_task, own_harness, judge):
+    task = built_task(UNCHECKED)
+    own_harness(task, "skip", harness("skip.h", "skip_v1((const char *)data);")).crash(b"\x09ab")
     (finding,) = judge(task).values()
     assert finding.verdict == "false_positive"
-    assert reason in CrashFolder.of(task.folder, finding.id).record().reason
+    assert "checks nothing" in CrashFolder.of(task.folder, finding.id).record().reason
