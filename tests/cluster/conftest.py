@@ -33,7 +33,7 @@ def buggy_library(tmp_path):
         '#include <stdint.h>\n#include "inifile.h"\n'
         "int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {\n"
         "  ini_free(ini_parse((const char *)data, size));\n"
-        "  if (size > 2 && data[0] == '!' && data[1] == '?') { volatile uint8_t past = data[size]; (void)past; }\n"
+        "  if (size > 2 && data[0] == '!') { volatile uint8_t past = data[size]; (void)past; }\n"
         "  return 0;\n"
         "}\n"
     )

@@ -17,7 +17,8 @@ from tests.cluster.cluster import (
     until,
 )
 
-WHOLE_GRAPH = {"fuzz_cpu_budget": 12, "total_time_budget": 3600}
+# Short rounds, so that one is left for the coverage loop after the harness is repaired.
+WHOLE_GRAPH = {"fuzz_cpu_budget": 16, "run_time_budget": 2, "total_time_budget": 3600}
 SHORT = {"fuzz_cpu_budget": 2, "total_time_budget": 3600}
 # A build that lasts until the test lets it go on.
 HELD_BUILD = "touch /task/building; until [ -e /task/go ]; do sleep 0.1; done; $CC $CFLAGS -c *.c"
