@@ -73,6 +73,8 @@ def lifetime_misuse(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> str
         return None
     if slots and not slots & {*destroyed}:
         return "The leaked block is an object that the harness was given, and did not release."
+    if not slots and any(start <= address < end for traced in calls.calls for address in traced.offered):
+        return "The leaked block was left in an output, which the harness ignored as it took the call to have failed."
     entry = entry_of(trace.stack)
     for call in calls_of(knowledge, calls):
         made = knowledge.effects_of(call).made

@@ -46,7 +46,8 @@ def write_reports(bench: Bench, crash: CrashFolder, record: FindingRecord) -> No
 
 def _what(trace: Trace) -> str:
     amount = f"of {trace.size} byte{'s' if trace.size != 1 else ''}" if trace.size is not None else ""
-    message = "" if trace.message.lower() in trace.crash_type else trace.message
+    message = "" if trace.family in ("leak", "out-of-memory") and trace.size else trace.message
+    message = "" if message.lower() in trace.crash_type else message
     details = [" ".join(filter(None, [trace.access or message, amount])), trace.region]
     return ", ".join(filter(None, [trace.crash_type, *details]))
 

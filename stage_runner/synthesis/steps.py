@@ -19,7 +19,6 @@ from stage_runner.synthesis.statuses import failure_test
 from stage_runner.synthesis.words import identifier
 
 EVERY_OUTCOME: list[Outcome] = ["zero", "positive", "negative"]
-OUTCOME_OF_SIGN: dict[int, Outcome] = {0: "zero", 1: "positive", -1: "negative"}
 STATUS_KINDS = ("bool", "int", "enum")
 COMPARISONS = {"z": "== 0", "p": "> 0", "n": "< 0", "zp": ">= 0", "zn": "<= 0", "pn": "!= 0"}
 MEMORY = "TYPE_plain_memory"
@@ -190,7 +189,9 @@ class _StepWriter:
         elif self._reports_status():
             self._note("FUZZ_RESULT(result);")
             for constraint in self.constraints.on(self.call.key, "spends"):
-                self._note(f"fuzz_spend({self.receiver});", [OUTCOME_OF_SIGN[constraint.value or 0]])
+                # The cast is for libraries that return error codes in a size_t.
+                failed = COMPARISONS["zpn"[constraint.value or 0]]
+                self._note(f"if ((int64_t)result {failed}) fuzz_spend({self.receiver});")
         survivor = self.receiver
         for pick in self.arguments.picks:
             use, kind = self._use(pick), pick.argument.object_type
@@ -232,6 +233,8 @@ class _StepWriter:
             made = self.effects.made.get(position)
             owned = self.probing or (made is not None and made.owned)
             kept = f"{success} ? {value} : NULL" if success and position != RESULT else value
+            if success and position != RESULT and owned and not self.probing:
+                self._note(f"FUZZ_OFFERED({value});")
             if kind is None:
                 self._write_memory(value, owned, success if position != RESULT else "")
             elif owned:

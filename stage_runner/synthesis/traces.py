@@ -33,6 +33,7 @@ class TracedCall:
     escaped: bool = False  # by a jump or an exception
     result: int = 1
     has_result: bool = False
+    offered: list[int] = field(default_factory=list)  # what it left in its outputs, whatever its result
     heap: Heap | None = None
 
 
@@ -73,6 +74,8 @@ def parse_trace(text: str) -> CallTrace:
                     current.returned = True
                 case ["result", value]:
                     current.result, current.has_result = int(value), True
+                case ["offered", address]:
+                    current.offered.append(int(address, 16))
                 case ["keep", slot, address]:
                     current.kept.append(None if slot == "-1" else Slot(int(slot), int(address, 16)))
                 case ["destroy", slot, parent]:

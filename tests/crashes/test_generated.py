@@ -23,6 +23,7 @@ void stack_push(stack *self, const char *name);
 void stack_shrink(stack *self);
 int stack_weight(const stack *self, int tier);
 char *stack_describe(const stack *self);
+int stack_open(stack **opened, const char *data, size_t size);
 """,
     "stack.c": """#include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,10 @@ void stack_push(stack *self, const char *name) {
   if (self->top && self->top[0] == name[0]) return;
   free(self->top);
   self->top = strdup(name);
+}
+int stack_open(stack **opened, const char *data, size_t size) {
+  *opened = stack_create();
+  return size == 3 && data[0] == '+';
 }
 void stack_shrink(stack *self) {
   if (!self->top || self->top[0] != '~') return;
@@ -136,3 +141,14 @@ def test_going_on_after_a_reported_failure_is_misuse_and_only_that_is_given_up(t
     task.run("build")
     assert "ERROR" not in sequence.report(twice_after(b"%"))
     assert load(task.folder.constraint_memory, ConstraintMemory).constraints[-1].kind == "spends"
+
+
+def test_an_output_that_the_harness_ignored_is_no_leak_of_the_librarys(task, sequence, judge):
+    ownership = load(task.folder.ownership, Ownership)
+    ownership.effects["stack_open"].succeeds_when = ["zero"]
+    save(task.folder.ownership, ownership)
+    task.run("synthesize")
+    task.run("build")
+    sequence.crash(program(task, b"+++", ("stack_open",)))
+    (finding,) = judge(task).values()
+    assert (finding.verdict, finding.crash_type) == ("false_positive", "memory-leak")

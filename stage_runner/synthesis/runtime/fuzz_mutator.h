@@ -216,6 +216,16 @@ FUZZ_HELPER void fuzz_begin_mutation(const fuzz_harness *harness, const uint8_t 
   fuzz_load(harness, data, size, &fuzz_mutation.program);
 }
 
+/* Repeats a few bytes many times: long lists and deep nesting, which small steps would take for ever to reach. */
+FUZZ_HELPER size_t fuzz_stutter(uint8_t *bytes, size_t size, size_t room) {
+  size_t start = fuzz_below(size), length = 1 + fuzz_below(size - start < 8 ? size - start : 8);
+  size_t added = length * (16 + fuzz_below(fuzz_below(16) ? 48 : 2048));
+  if (added > room - size) added = (room - size) / length * length;
+  memmove(bytes + start + added, bytes + start, size - start);
+  for (size_t i = length; i < added; i++) bytes[start + i] = bytes[start + i - length];
+  return size + added;
+}
+
 FUZZ_HELPER size_t fuzz_finish_mutation(uint8_t *out, size_t max_size, size_t records_size, int mutate_payload) {
   fuzz_bytes payload = fuzz_mutation.program.payload;
   if (max_size > FUZZ_MAX_INPUT) max_size = FUZZ_MAX_INPUT;
@@ -223,10 +233,12 @@ FUZZ_HELPER size_t fuzz_finish_mutation(uint8_t *out, size_t max_size, size_t re
   if (payload.size > room) payload.size = room;
   if (payload.size) memcpy(fuzz_mutation.input, payload.data, payload.size);
   /* Payloads grow a little at a time: short ones run faster. */
-  size_t growth = fuzz_below(16) ? 32 : payload.size / 2 + 128;
+  size_t all_room = room, growth = fuzz_below(16) ? 32 : payload.size / 2 + 128;
   if (room > payload.size + growth) room = payload.size + growth;
   /* Input that ends too soon is what parsers most often overrun, and libFuzzer seldom cuts at the very end. */
   if (mutate_payload && payload.size > 1 && !fuzz_below(40)) payload.size = 1 + fuzz_below(payload.size - 1);
+  else if (mutate_payload && payload.size && !fuzz_below(100))
+    payload.size = fuzz_stutter(fuzz_mutation.input, payload.size, all_room);
   else if (mutate_payload) payload.size = LLVMFuzzerMutate(fuzz_mutation.input, payload.size, room);
   size_t size = fuzz_encode(&fuzz_mutation.program, fuzz_mutation.input, payload.size, max_size);
   memcpy(out, fuzz_mutation.input, size);

@@ -87,6 +87,7 @@ FUZZ_HELPER void fuzz_print(const char *format, ...) {
 }
 #define fuzz_trace(...) (fuzz.tracing ? fuzz_print(__VA_ARGS__) : (void)0)
 #define FUZZ_RESULT(value) fuzz_trace("#result %lld\n", (long long)(value))
+#define FUZZ_OFFERED(output) fuzz_trace("#offered %llx\n", (unsigned long long)(uintptr_t)(output))
 
 FUZZ_HELPER uint64_t fuzz_little_endian(const void *bytes, size_t size) {
   uint64_t value = 0;
