@@ -18,6 +18,7 @@ import sys
 import tempfile
 import tomllib
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -168,6 +169,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="LIBRARY", help="default: every library that has a baseline")
     parser.add_argument("--runs", type=int, default=3, help="of each side; 0 only prints the table")
+    parser.add_argument("--jobs", type=int, default=1, help="runs side by side; each is bounded by its own CPU time")
     parser.add_argument("--only", choices=["baseline", "harrow"], help="measure one side")
     parser.add_argument("--cpu-seconds", type=int, default=60)
     parser.add_argument("--plain-libfuzzer", action="store_true", help="fuzz the final harnesses for another minute")
@@ -189,11 +191,15 @@ def main() -> None:
     names = options.names or with_baseline
     if unknown := set(names) - set(benchmark.libraries):
         parser.error(f"{', '.join(unknown)}: a library is one of {', '.join(benchmark.libraries)}")
-    for wanted in range(1, options.runs + 1):
-        for name in names:
-            for side in [options.only] if options.only else ["baseline", "harrow"]:
-                if (side == "harrow" or name in with_baseline) and len(benchmark.runs(side, name)) < wanted:
-                    benchmark.measure(side, name)
+    due = [
+        (side, name)
+        for wanted in range(1, options.runs + 1)
+        for name in names
+        for side in ([options.only] if options.only else ["baseline", "harrow"])
+        if (side == "harrow" or name in with_baseline) and len(benchmark.runs(side, name)) < wanted
+    ]
+    with ThreadPoolExecutor(options.jobs) as pool:
+        list(pool.map(lambda run: benchmark.measure(*run), due))
     benchmark.print_table(names)
     if benchmark.failures:
         sys.exit("These runs failed, and are not in the table:\n" + "\n".join(benchmark.failures))

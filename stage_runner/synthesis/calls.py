@@ -157,6 +157,9 @@ class Catalog:
         call.result_type = result_type and result_type.variant_for(function)
         if function.opens_files and call.has_role("word", "text", "cpp_word") and not call.has_role(*FILE_ROLES):
             return "it may open a file that a string names"
+        unbounded = (each.param.type.target for each in arguments if each.role == "unsized")
+        if call.name in words.DECODES and any(each and each.const and is_bytes(each) for each in unbounded):
+            return "it decodes input whose length it is not told"
         if result_type and result_type.key == ITERATOR and not call.objects:
             return "its iterator belongs to an object that it is not given"
         is_setter = function.result.kind == "void" or call.has_role("callback")

@@ -29,6 +29,8 @@ def failure_test(function: Function, api: Api, success: Outcome | None, repeated
         if 2 * len(failing) > len(members) and (fine := [name for name, value in members.items() if value == 0]):
             return f"result != {fine[0]}"
         return " || ".join(f"result == {name}" for name in failing)
+    if result.kind == "int" and not result.signed and result.size == 8:
+        return "(int64_t)result < 0"  # no size is that large: it is an error code
     if result.kind != "int" or not result.signed:
         return ""
     if ZERO_SUCCEEDS.search(function.doc):

@@ -12,7 +12,7 @@ SIGNATURES = {
     "int parse_stream(FILE *input, int flags)": "stream_in number",
     "int write_stream(FILE *output, const char *title)": "stream_out text",
     "int load_fd(int fd)": "descriptor_in",
-    "int uncompress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
+    "int compress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
 }
 
@@ -50,5 +50,5 @@ def test_failure_is_read_from_the_docs_and_else_from_the_librarys_habit(catalog,
 
 
 def test_a_compressors_input_with_no_length_is_a_guess_and_not_a_string(catalog):
-    assert catalog.calls["uncompress_old"].is_guessed
+    assert catalog.calls["compress_old"].is_guessed
     assert not catalog.calls["squeeze"].is_guessed
