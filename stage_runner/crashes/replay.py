@@ -19,7 +19,9 @@ from stage_runner.crashes.sources import Sources
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
 
-MEMORY_LIMIT_MB = 512
+MEMORY_LIMIT_MB = 2048
+# Filling memory is slow, so a lower limit serves for an input that is known to fill it bit by bit.
+FILLING_LIMIT_MB = 512
 # A program that sleeps or waits spends no CPU, but is stuck all the same.
 IDLE_STATES = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
 POLL_SECONDS = 0.02
@@ -84,8 +86,8 @@ class Replayer:
         return bool(here and there and plain_name(here.function) == plain_name(there.function))
 
     def _memory_limit(self) -> int:
-        # Filling memory is slow, so a low limit serves where exhaustion is what the input is known for.
-        return MEMORY_LIMIT_MB if self.expected.family == "out-of-memory" else 4 * MEMORY_LIMIT_MB
+        is_filling = self.expected.family == "out-of-memory" and not self.expected.size
+        return FILLING_LIMIT_MB if is_filling else MEMORY_LIMIT_MB
 
     def _execute(
         self,
