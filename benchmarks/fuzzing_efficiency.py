@@ -63,10 +63,10 @@ def measure_speed(task: Path, cpu_seconds: int, most: int, scratch: Path) -> Non
     original = TaskFolder(task)
     folder = TaskFolder(shutil.copytree(task, scratch / "task", symlinks=True))
     build = load(folder.build_strategy, LibraryBuild)
-    ready = load(folder.harness_index, HarnessIndex).ready
+    kept = [each for each in load(folder.harness_index, HarnessIndex).harnesses if each.status != "dropped"]
     ratios = []
     print(f"{'Harness':40} {'Bare /s':>9} {'Harrow /s':>9} {'Ratio':>6} {'Bare edges':>10} {'Harrow edges':>12}")
-    for harness in sorted(ready, key=lambda harness: -harness.weight)[:most]:
+    for harness in sorted(kept, key=lambda harness: -harness.weight)[:most]:
         bare = scratch / "bare"
         if not (link_harness(folder, build, harness, bare).ok and link_fuzzer(folder, build, harness).ok):
             sys.exit(f"{harness.name} does not build")
@@ -98,6 +98,7 @@ def under_libfuzzer(binary: Path, harness: Harness, dictionary: Path, corpus: Pa
 
 
 def under_harrow(folder: TaskFolder, harness: Harness, cpu_seconds: int) -> float:
+    harness.status = "ready"
     save(folder.harness_index, HarnessIndex(harnesses=[harness]))
     shutil.rmtree(folder.root / "stages", ignore_errors=True)
     shutil.rmtree(folder.work / "fuzzing" / "shard-0", ignore_errors=True)

@@ -31,7 +31,6 @@ BACKGROUND_NICENESS = 5
 LIBFUZZER_FLAGS = [
     "-verbosity=0",
     "-print_funcs=0",
-    "-entropic_scale_per_exec_time=1",
     # The runtime has its own limits, by CPU time, and keeps the input of a crash itself.
     "-timeout=0",
     "-rss_limit_mb=0",
@@ -40,6 +39,9 @@ LIBFUZZER_FLAGS = [
     "-report_slow_units=1000000",
     "-exact_artifact_path=/dev/null",
 ]
+# While a harness gains, its newest inputs are the best to mutate. After that, the rarest, and the shorter the better.
+GAINING_FLAGS = ["-entropic=0", "-reduce_inputs=0"]
+STALLED_FLAGS = ["-entropic_scale_per_exec_time=1"]
 ASAN_OPTIONS: dict[str, str | int] = {
     "quarantine_size_mb": 4,
     "allocator_release_to_os_interval_ms": -1,
@@ -196,7 +198,7 @@ class Fuzzer:
         environment["HARROW_FUZZER"] = " ".join([*map(str, fds), PurePosixPath(harness.source).name])
         try:
             self._process = subprocess.Popen(
-                _command(workplace.folder, harness, self.binary),
+                self._command(),
                 cwd=workplace.scratch,
                 env=os.environ | environment | {"TMPDIR": str(workplace.scratch)},
                 stdin=subprocess.DEVNULL,
@@ -214,14 +216,15 @@ class Fuzzer:
             for fd in [*self._far_fds, journal_fd]:
                 os.close(fd)
 
-
-def _command(folder: TaskFolder, harness: Harness, binary: Path) -> list[str]:
-    corpus, dictionary = folder.corpus(harness.name).absolute(), folder.dictionary(harness.name).absolute()
-    corpus.mkdir(parents=True, exist_ok=True)
-    flags = [*LIBFUZZER_FLAGS, f"-max_len={harness.max_len}"]
-    if dictionary.exists() and dictionary.stat().st_size:
-        flags.append(f"-dict={dictionary}")
-    return [str(binary.absolute()), *flags, str(corpus)]
+    def _command(self) -> list[str]:
+        folder, name = self._workplace.folder, self.harness.name
+        corpus, dictionary = folder.corpus(name).absolute(), folder.dictionary(name).absolute()
+        corpus.mkdir(parents=True, exist_ok=True)
+        flags = [*LIBFUZZER_FLAGS, f"-max_len={self.harness.max_len}"]
+        flags += STALLED_FLAGS if self.status.count_hits else GAINING_FLAGS
+        if dictionary.exists() and dictionary.stat().st_size:
+            flags.append(f"-dict={dictionary}")
+        return [str(self.binary.absolute()), *flags, str(corpus)]
 
 
 def _bounded_log() -> int:

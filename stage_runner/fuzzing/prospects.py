@@ -26,8 +26,6 @@ class Prospect(Model):
     recent_gain: float = 0
     recent_seconds: float = 0
     quiet_seconds: float = 0  # since it last gained
-    # Inputs that only repeat known edges more often dilute a corpus that still gains, and are the way on after that.
-    counts_hits: bool = False
 
     def record(self, usage: Usage, *, loading: bool) -> None:
         self.cpu_seconds += usage.cpu_seconds
@@ -37,7 +35,6 @@ class Prospect(Model):
         self.recent_gain = self.recent_gain * kept + usage.gain
         self.recent_seconds = self.recent_seconds * kept + seconds
         self.quiet_seconds = 0 if usage.gain >= NOTABLE_GAIN else self.quiet_seconds + seconds
-        self.counts_hits |= self.quiet_seconds > max(SHORTEST_STALL, STALL_SHARE * self.cpu_seconds)
 
     def renew(self, revision: str) -> None:
         """A harness that has changed deserves another look."""
@@ -49,6 +46,11 @@ class Prospect(Model):
     def rate(self, relative_weight: float, promised_seconds: float = 0) -> float:
         """Expected gain per CPU second. One that has never run comes before any that has."""
         return (self.recent_gain + BENEFIT_OF_DOUBT * relative_weight) / (self.recent_seconds + promised_seconds + 1e-6)
+
+    @property
+    def counts_hits(self) -> bool:
+        """Inputs that only repeat known edges dilute a corpus that still gains, and are the way on once it stalls."""
+        return self.quiet_seconds > max(SHORTEST_STALL, STALL_SHARE * self.cpu_seconds)
 
     @property
     def slice_seconds(self) -> float:
