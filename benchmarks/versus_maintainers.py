@@ -18,7 +18,7 @@ import sys
 import tempfile
 import tomllib
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,6 @@ def output_of(*command: object, **options: Any) -> str:
 class Benchmark:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.failures: list[str] = []
         self.libraries = tomllib.loads(options.libraries.read_text())
 
     def yardstick(self, *arguments: object) -> str:
@@ -51,17 +50,18 @@ class Benchmark:
         recorded = map(json.loads, results.read_text().splitlines() if results.exists() else [])
         return [run for run in recorded if wanted.items() <= run.items()]
 
-    def measure(self, side: str, library: str) -> None:
+    def measure(self, side: str, library: str) -> str:
+        """Returns what went wrong, if anything did."""
         try:
             run = self.baseline(library) if side == "baseline" else self.harrow(library)
         except (RuntimeError, subprocess.CalledProcessError) as error:
-            self.failures.append(f"{library}, {side}: {error}")
-            print(self.failures[-1], file=sys.stderr)
-            return
+            print(failure := f"{library}, {side}: {error}", file=sys.stderr)
+            return failure
         line = json.dumps({"side": side, "library": library, "cpu_seconds": self.options.cpu_seconds} | run)
         print(line, file=sys.stderr)
         with self.options.results.open("a") as results:
             print(line, file=results)
+        return ""
 
     def baseline(self, library: str) -> Run:
         return dict(json.loads(self.yardstick("baseline", library, "--cpu-seconds", self.options.cpu_seconds)))
@@ -198,11 +198,13 @@ def main() -> None:
         for side in ([options.only] if options.only else ["baseline", "harrow"])
         if (side == "harrow" or name in with_baseline) and len(benchmark.runs(side, name)) < wanted
     ]
-    with ThreadPoolExecutor(options.jobs) as pool:
-        list(pool.map(lambda run: benchmark.measure(*run), due))
+    # Processes, because the yardstick reads CPU time from its process's children.
+    with ProcessPoolExecutor(options.jobs) as pool:
+        runs = [pool.submit(benchmark.measure, *run) for run in due]
+    failures = [failure for run in runs if (failure := run.result())]
     benchmark.print_table(names)
-    if benchmark.failures:
-        sys.exit("These runs failed, and are not in the table:\n" + "\n".join(benchmark.failures))
+    if failures:
+        sys.exit("These runs failed, and are not in the table:\n" + "\n".join(failures))
 
 
 if __name__ == "__main__":

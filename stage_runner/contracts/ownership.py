@@ -46,10 +46,10 @@ class Constraint(Model):
     call: str
     # After a call that `freezes`, its objects are only read. `small` is 0 to 64, and `default` one usual value.
     # After one that `spends` has returned a result whose sign is `value`, its object is only destroyed.
-    kind: Literal["avoid", "not_after", "freezes", "spends", "not_null", "exclude", "small", "default"]
+    kind: Literal["avoid", "not_after", "only_after", "freezes", "spends", "not_null", "exclude", "small", "default"]
     argument: str = ""
     value: int | None = None  # for `exclude`; none for a real number, where it means NaN
-    other: str = ""  # for `not_after`: the call that must not have been made on the same object
+    other: str = ""  # for `not_after` and `only_after`: the other call, on the same object
     evidence: str = ""
     involved: list[str] = []  # the unusual calls in that crash; one that keeps turning up is blamed next
 

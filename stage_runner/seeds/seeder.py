@@ -91,6 +91,8 @@ class Seeder:
                     seconds = min(deadline - time.monotonic(), WALL_SECONDS_OF_A_CPU_SECOND * (cpu_seconds - spent + 1))
                     spent += run_bounded([*command, inputs], cwd=scratch, seconds=seconds, env=environment).cpu_seconds
                 size *= 4
+                if len(list(scratch.glob("crash-*"))) > 2 * MOST_CRASHING_SEEDS:
+                    break  # each crash costs a restart, and the rest would do the same
             # A seed that crashes may have found a bug. In the corpus, the first round meets and reports it.
             crashing = sorted((path.read_bytes() for path in scratch.glob("crash-*")), key=len)
             add_inputs(self.folder.corpus(harness.name), crashing[:MOST_CRASHING_SEEDS])

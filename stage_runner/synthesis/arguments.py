@@ -136,7 +136,7 @@ class ArgumentWriter:
         return name if ctype.reference else f"&{name}"
 
     def _write_callback(self, variable: Variable) -> str:
-        callback = write_callback(variable, self.call.name, self.api.uses_longjmp)
+        callback = write_callback(variable, self.call.function, self.api.uses_longjmp)
         self.callbacks.append(callback)
         if callback.purpose == "read" and not self.fields.is_full:
             self.lines.append(f"fuzz_source = {self.fields.data(variable.name, None)};")

@@ -42,6 +42,13 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
     calls = [knowledge.catalog.by_id[traced.id] for traced in trace.calls]
     if not calls:
         return Verdict("No call was made before the crash.")
+    for position, call in enumerate(calls):
+        # The first round's harnesses are written before probing has found this out.
+        if (preparers := knowledge.preparers_of(call)) and all(each.key not in preparers for each in calls[:position]):
+            reason = (
+                f"{call.function.name} was called before {' or '.join(preparers)}, which probing showed it to need."
+            )
+            return Verdict(reason, Constraint(call=call.key, kind="only_after", other=preparers[0], evidence=reason))
     bare = _is_bare_pipeline(plan, calls, trace)
     suspects = Suspects(knowledge, plan, calls)
     for need in sorted(needs, key=lambda need: need.value is None)[::-1]:

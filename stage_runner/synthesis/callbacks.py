@@ -21,7 +21,7 @@ class Callback:
     definition: str
 
 
-def purpose_of(variable: Variable, function: str, errors_jump: bool) -> Purpose:
+def purpose_of(variable: Variable, function: Function, errors_jump: bool) -> Purpose:
     signature = variable.type.points_to("function")
     assert signature and signature.target
     result, params = signature.target, signature.params
@@ -31,7 +31,10 @@ def purpose_of(variable: Variable, function: str, errors_jump: bool) -> Purpose:
     if result.kind == "void" and "free" in own_names.lower() and params and params[-1].type.points_to("void"):
         return "free"
     buffer = _buffer(params)
-    if buffer is not None and _is_writable(params[buffer].type) and f"{own_names} {function}" in READS:
+    # The function's name speaks for its only callback.
+    is_only = sum(param.type.points_to("function") is not None for param in function.params) == 1
+    reads = own_names in READS or (is_only and function.short_name in READS)
+    if buffer is not None and _is_writable(params[buffer].type) and reads:
         return "read" if "write" not in words_of(own_names) else "write"
     if buffer is not None and (result.kind != "void" or own_names in words.WRITES):
         return "write" if "size_t" in result.aliases or result.kind == "void" else "answer"
@@ -40,7 +43,7 @@ def purpose_of(variable: Variable, function: str, errors_jump: bool) -> Purpose:
     return "answer" if result.is_number else "listen"
 
 
-def write_callback(variable: Variable, function: str, errors_jump: bool) -> Callback:
+def write_callback(variable: Variable, function: Function, errors_jump: bool) -> Callback:
     signature = variable.type.points_to("function")
     assert signature and signature.target
     result, params = signature.target, signature.params

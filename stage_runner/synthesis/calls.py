@@ -66,7 +66,7 @@ class Call:
     @cached_property
     def is_fed(self) -> bool:
         callbacks = (argument.param for argument in self.arguments if argument.role == "callback")
-        reads = any(purpose_of(callback, self.name, errors_jump=False) == "read" for callback in callbacks)
+        reads = any(purpose_of(callback, self.function, errors_jump=False) == "read" for callback in callbacks)
         return reads or bool(self.stream) or any(argument.role in FEEDS for argument in self.arguments)
 
     @cached_property

@@ -47,7 +47,10 @@ def makers_for(kinds: list[ObjectType], calls: list[Call], depth: int = MAX_CHAI
             missing = [need for need in maker.needs if not any(need in each[0].makes for each in chain)]
             if (before := makers_for(missing, calls, depth - 1)) is not None:
                 alike = [each for each in makers if each.needs == maker.needs and each.makes == maker.makes]
-                chain += [*before, [maker, *(each for each in alike if each is not maker and not each.is_fed)]]
+                chain += [
+                    *before,
+                    [maker, *(each for each in alike if each is not maker and not (each.is_fed or each.is_guessed))],
+                ]
                 break
         else:
             return None
@@ -60,7 +63,7 @@ def _awkwardness(call: Call, kind: ObjectType) -> int:
     # An empty value of a class is its least useful one, where a derived class can stand in for it.
     empty = is_constructor and call.result_type is kind and call.reach.bit_count() <= TRIVIAL_REACH
     writes_instead = bool(kind.variants) and call.name in words.ENCODES
-    return 4 * (not creates) + 2 * len(call.needs) + 2 * call.is_fed + empty + writes_instead
+    return 8 * call.is_guessed + 4 * (not creates) + 2 * len(call.needs) + 2 * call.is_fed + empty + writes_instead
 
 
 def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | None:
@@ -72,6 +75,9 @@ def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | 
     drains.sort(key=lambda call: (call.has_role("unsized"), -call.reach.bit_count()))
     most = drains[0].reach.bit_count() if drains else 0
     drains = [call for call in drains if call.reach.bit_count() * 3 > most and most * 4 > entry.reach.bit_count()]
+    if entry.objects and entry.reach.bit_count() * 3 > most:
+        # The entry does the work itself, so only what collects its result is of use.
+        drains = [call for call in drains if call.makes or "finish" in words.words_of(call.name)]
     made = {kind for call in [entry, *(alternatives[0] for alternatives in makers)] for kind in call.makes}
     more = makers_for([kind for call in drains[:1] for kind in call.needs if kind not in made], calls) or []
     makers += [alternatives for alternatives in more if not made.issuperset(alternatives[0].makes[-1:])]

@@ -25,6 +25,9 @@ class Knowledge:
     def effects_of(self, call: Call) -> Effects:
         return self.ownership.effects.get(call.key) or expected_effects(call, self.catalog)
 
+    def preparers_of(self, call: Call) -> list[str]:
+        return self.effects_of(call).prepared_by
+
     def step_of(self, call: Call) -> Step:
         return write_step(call, self.catalog, self.effects_of(call), self.constraints, self.ownership.success)
 

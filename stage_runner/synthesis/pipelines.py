@@ -33,6 +33,8 @@ def plan_pipelines(candidates: list[Candidate], knowledge: Knowledge) -> list[Pl
         best = max(remaining, key=worth)
         alike = [each for each in remaining if _same_format(best, each)]
         remaining = [each for each in remaining if each not in alike]
+        if planned and best.entry.is_guessed:
+            continue
         if not planned or (best.reach & ~covered).bit_count() >= WORTHWHILE * catalog.whole_reach:
             planned.append(_pipeline(best, alike, knowledge, worth(best)))
             covered |= union_of([catalog.calls[each.call] for each in planned[-1].calls])
@@ -65,10 +67,13 @@ def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, wei
     options = sorted((call for call in calls if _is_option(call, configured)), key=lambda call: -call.reach.bit_count())
     results = [*(kind for call in [entry, *best.drains[:1]] for kind in call.makes), *configured]
     uses = sorted((call for call in calls if _is_use(call, results)), key=_use_order)
+    preparers = [knowledge.catalog.calls[key] for key in knowledge.preparers_of(entry)]
+    preparers = sorted((call for call in preparers if call in calls), key=lambda call: call.is_fed)[:1]
     is_stream = bool(entry.objects) and not entry.makes and entry.name not in words.SETS
     # Each step's calls, whether the first runs by default, and whether only one may run.
     steps = [
         *((alternatives[:MAX_ALTERNATIVES], True, True) for alternatives in early),
+        (preparers, True, True),
         (options[:MAX_OPTIONS], False, False),
         (fed[:MAX_ALTERNATIVES], True, not is_stream),
         *((alternatives[:MAX_ALTERNATIVES], True, True) for alternatives in late),

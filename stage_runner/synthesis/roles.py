@@ -297,7 +297,8 @@ class _Assigner:
         if param.name in words.DOCUMENT:
             return True
         reads_out = self.has_object and (self.name in words.GETS or any("read" in word for word in words_of(self.name)))
-        renders = self.name in words.WRITES and not any("write" in word for word in words_of(self.name))
+        is_fed_by_writing = "to" not in words_of(self.name) and any("write" in word for word in words_of(self.name))
+        renders = self.name in words.WRITES and not is_fed_by_writing and self.name not in words.SURELY_READS
         return not (has_input or reads_out or renders or (self.name in words.ENCODES and not self.has_object))
 
     def _follows_callback(self, position: int) -> bool:

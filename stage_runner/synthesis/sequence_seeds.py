@@ -105,7 +105,7 @@ class SequenceSeeds:
             yield from (Program(data, (*start, *endings[turn % len(endings)])) for turn, data in enumerate(payloads))
 
     def _prepared(self, call: Call) -> tuple[Record, ...]:
-        preparers = self.knowledge.effects_of(call).prepared_by[:1]
+        preparers = self.knowledge.preparers_of(call)[:1]
         return (*(Record(self.knowledge.catalog.calls[key].id) for key in preparers), Record(call.id))
 
     def _makers(self, kinds: list[ObjectType]) -> tuple[Record, ...]:

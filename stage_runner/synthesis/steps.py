@@ -163,7 +163,8 @@ class _StepWriter:
                 conditions.append(
                     f"({' || '.join([*skips, written])})" if skips or re.search(r"\|\||\?", guard) else written
                 )
-        if preparers := [after(self.catalog.calls[key]) for key in self.effects.prepared_by]:
+        keys = self.effects.prepared_by or [each.other for each in self.constraints.on(self.call.key, "only_after")]
+        if preparers := [after(self.catalog.calls[key]) for key in keys if key in self.catalog.calls]:
             conditions.append(f"({' || '.join(preparers)})")
         for constraint in self.constraints.on(self.call.key, "not_after"):
             if other := self.catalog.calls.get(constraint.other):

@@ -8,11 +8,15 @@ from typing import Literal
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.calls import Call, union_of
 from stage_runner.synthesis.knowledge import Knowledge
 
 MAX_ORDER_RULES = 3
+MAX_VICTIMS = 3
+FEW_MAKERS = 4
+STEP = 0.08
 # A call that alone leads to this share of the library is worth a finer rule than avoiding it.
 VALUABLE = 0.02
 
@@ -22,13 +26,14 @@ class Suspects:
         self.knowledge, self.calls = knowledge, calls
         self.scripts = [[each.call for each in harness.calls if each.default] for harness in plan.harnesses]
         self.essential = {key for script in self.scripts for key in script}
+        self.essential |= {key for effects in knowledge.ownership.effects.values() for key in effects.prepared_by}
         piped = {each.call for harness in plan.harnesses if harness.shape == "pipeline" for each in harness.calls}
         # Those that make or use objects in a way that no pipeline vouches for.
         self.unusual = [
             call
             for call in calls
             if call.key not in self.essential
-            and (call.objects or call.makes or call.is_guessed)
+            and (call.is_guessed or self._has_stand_ins(call))
             and (
                 call.key not in piped
                 or call.is_guessed
@@ -46,6 +51,10 @@ class Suspects:
         ]
         options = []
         if culprit is not last and self._disturbs(culprit) and self._changes(last) and last.key not in self.essential:
+            # Much code usually means a step of a protocol, which other calls are meant to follow.
+            is_a_step = culprit.reach.bit_count() > STEP * self.knowledge.catalog.whole_reach
+            if is_a_step and sum(each.other == culprit.key for each in self.knowledge.constraints.all) < MAX_VICTIMS:
+                options.append(self._rule(last, "not_after", culprit))
             options.append(self._rule(culprit, "freezes"))
         if self.unusual and not self._is_valuable(culprit):
             options.append(self._rule(culprit, "avoid"))
@@ -94,6 +103,13 @@ class Suspects:
         evidence = f"It needs these calls together ({names}), which is not a plain use of the library."
         involved = sorted({each.key for each in self.unusual})
         return Constraint(call=call.key, kind=kind, other=other_key, evidence=evidence, involved=involved)
+
+    def _has_stand_ins(self, call: Call) -> bool:
+        """A maker is suspected only where it makes one of many sorts of a thing: others depend on the rest."""
+        if not call.makes or self._changes(call):
+            return bool(call.objects)
+        is_reader = bool(call.objects) and call.name not in words.CREATES
+        return is_reader or len(self.knowledge.catalog.makers_of(call.makes[0])) > FEW_MAKERS
 
     def _changes(self, call: Call) -> bool:
         return self.knowledge.effects_of(call).changes

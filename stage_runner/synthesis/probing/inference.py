@@ -116,8 +116,12 @@ def _best_exclusion(
         for value in sorted({value for each in bad if (value := values[each]) is not None}):
             lost = [each for each in experiments if values[each] == value and each not in bad]
             removed, work_lost = sum(values[each] == value for each in bad), sum(each.is_productive for each in lost)
-            if len(lost) + len(bad) < len(experiments) and removed > work_lost:
-                scored.append((removed - len(lost) - 5 * work_lost, chosen, value))
+            if (
+                len(lost) + len(bad) < len(experiments)
+                and removed > work_lost
+                and (removed > len(lost) or not chosen.is_last_resort)
+            ):
+                scored.append(((not chosen.is_last_resort, removed - len(lost) - 5 * work_lost), chosen, value))
     best = max(scored, key=lambda entry: entry[0], default=None)
     return best[1:] if best else None
 

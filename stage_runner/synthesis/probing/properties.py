@@ -1,5 +1,6 @@
 """What a harness can check before a call, to keep it out of the states in which probing saw trouble."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,10 @@ from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.probing.experiments import Experiment
 from stage_runner.synthesis.probing.recipes import RecipeBook
+from stage_runner.synthesis.steps import after
 from stage_runner.synthesis.words import shared_words
+
+MAX_ORIGINS = 2
 
 
 @dataclass(frozen=True)
@@ -17,9 +21,10 @@ class Property:
     value_in: Callable[[Experiment], int | None]
     # Makes the effects admit the first set of values, and not the second.
     restrict: Callable[[Effects, set[int], set[int]], None]
+    is_last_resort: bool = False  # it names what was seen, and explains nothing
 
 
-def properties_of(call: Call, book: RecipeBook, knowledge: Knowledge) -> list[Property]:
+def properties_of(call: Call, experiments: list[Experiment], book: RecipeBook, knowledge: Knowledge) -> list[Property]:
     """Where two explain the trouble equally well, the earlier one is used."""
     found = []
     names = [field.name for field in knowledge.step_of(call).fields if field.role == "index"]
@@ -33,7 +38,10 @@ def properties_of(call: Call, book: RecipeBook, knowledge: Knowledge) -> list[Pr
         if argument.role == "object" and (discriminator := book.discriminator(kind)):
             members = knowledge.catalog.api.enums.get(discriminator.function.result.name, {})
             found.append(_kind(argument.position, discriminator, members, book))
-    return found
+    origins = (
+        recipe.origin for each in experiments if each.ending in ("crash", "leak") for recipe in each.recipes.values()
+    )
+    return found + [_following(origin) for origin, _ in Counter(origins).most_common(MAX_ORIGINS)]
 
 
 def _owned(position: int) -> Property:
@@ -68,6 +76,13 @@ def _in_range(position: int, index: int, size: Call, book: RecipeBook) -> Proper
         effects.guards.append(f"(size_t)${index} < (size_t){_applied(size, position)}")
 
     return Property(value_in, restrict)
+
+
+def _following(origin: Call) -> Property:
+    def restrict(effects: Effects, _allowed: set[int], _refused: set[int]) -> None:
+        effects.guards.append(f"!{after(origin)}")
+
+    return Property(lambda experiment: 1 if origin.id in experiment.history else None, restrict, is_last_resort=True)
 
 
 def _applied(call: Call, position: int) -> str:

@@ -20,6 +20,7 @@ from stage_runner.synthesis.traces import CallTrace, Value
 CHUNK = 100
 RANDOM_PROGRAMS = 4000
 EXTRA_CALLS = 10
+OFFENDER_STATES = 4
 MAX_ENUM_VALUES = 24
 MAX_UNEXPLAINED = 25
 EXTREMES = (-1, 2**31 - 1, -(2**31), 2**63 - 1, 70_000, SMALL, 9, 3, 1, 0)
@@ -45,7 +46,7 @@ class Shakedown:
         self.unexplained = 0
 
     def run(self, deadline: float) -> list[Constraint]:
-        for programs in (self._one_at_a_time(), self._in_any_order()):
+        for programs in (self._one_at_a_time(), self._in_any_order(), self._after_offenders()):
             while time.monotonic() < deadline and (chunk := [each.encode() for each in islice(programs, CHUNK)]):
                 for data, trace in zip(chunk, self.observer.run([Run(data) for data in chunk]), strict=True):
                     if self._is_new_trouble(trace) and time.monotonic() < deadline:
@@ -130,6 +131,18 @@ class Shakedown:
                 at = self.random.randint(1, 2 * len(records))
                 records.insert(at, self._with_other_input(self._random_record(call)))
             yield Program(b"", tuple(record for record in records if not self._is_avoided(by_id[record.call])))
+
+    def _after_offenders(self) -> Iterator[Program]:
+        """A call that has upset one other probably upsets more. The list grows as they are found."""
+        for rule in self.learned:
+            first = self.knowledge.catalog.calls.get(rule.other)
+            if not first or any(each.other == rule.other for each in self.learned[: self.learned.index(rule)]):
+                continue
+            for call in (call for call, witnesses in self.witnesses.items() if witnesses and call.objects):
+                for witness in self.witnesses[first][:OFFENDER_STATES] if set(call.needs) & set(first.needs) else ():
+                    *makers, last = self._records(self.witnesses[call][0])
+                    earlier = [self._with_other_input(record) for record in self._records(witness)]
+                    yield Program(b"", (*makers, *earlier, last))
 
     def _with_other_input(self, record: Record) -> Record:
         call = self.knowledge.catalog.by_id[record.call]

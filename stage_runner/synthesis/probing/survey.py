@@ -1,5 +1,6 @@
 """Trying every call on objects in a range of states, which earlier experiments make."""
 
+import re
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ QUOTAS = [(12, 2), (5, 4), (3, 2), (2, 1), (1, 1), (0, 0)]
 MAX_VARIANTS = 12
 CALLS_AT_ONCE = 25
 PARTNERS = 3
+MAX_KEYS = 3
+SAMPLE_WORD = re.compile(rb"[A-Za-z]\w+")
 MAX_SETUPS = 16
 MAX_PREPARERS = 5
 MAX_SPOILERS = 4
@@ -81,7 +84,7 @@ class Survey:
         ownership = Ownership(success=self._usual_success())
         for call in self.calls:
             experiments = self.experiments[call]
-            properties = properties_of(call, self.book, self.knowledge)
+            properties = properties_of(call, experiments, self.book, self.knowledge)
             effects, trouble = infer_effects(call, self.knowledge.catalog, experiments, properties)
             if effects:
                 effects.prepared_by = [each.key for each in self._preparers_of(call, effects.changes)]
@@ -136,22 +139,25 @@ class Survey:
         return done
 
     def _find_preparers(self, call: Call, experiments: list[Experiment]) -> bool:
-        """Where a call mostly goes wrong, look for the few others that cure it, as by giving output somewhere to go."""
+        """Where a call often goes wrong, look for the few others that cure it, as by giving output somewhere to go."""
         made = [each for each in experiments if each.ending != "skipped"]
         crashed = [each for each in made if each.ending == "leak" or (each.traced and not each.traced.returned)]
-        if not call.objects or 2 * len(crashed) <= len(made):
+        if not call.objects or 4 * len(crashed) <= len(made):
             return False
         simplest = min(crashed, key=lambda each: len(each.prelude))
         setups = [
             each
             for each in self.calls
             if each is not call and len(each.objects) == 1 and each.objects[0].position == 0 and not each.outputs
-            and each.needs[0] in call.needs[0].lineage and may_change(each) and each.name not in words.REMOVES
+            and (each.needs[0] in call.needs[0].lineage or call.needs[0] in each.needs[0].lineage)
+            and may_change(each) and each.name not in words.REMOVES and not (each.is_fed and call.is_fed)
         ]  # fmt: skip
         setups.sort(key=lambda each: (not connects(each), each.name not in words.INITIALISES))
         tries = {each: replace(simplest, setup=self._variants(each)[0]) for each in setups[:MAX_SETUPS]}
         perform([*tries.values()], self.observer)
         cures = [each for each, tried in tries.items() if tried.ending == "clean"]
+        # One that only makes the call give up sooner is no cure.
+        cures = list(filter(connects, cures)) or [each for each in cures if tries[each].is_productive]
         self.preparers[call] = cures if len(cures) <= MAX_PREPARERS else []
         return bool(self.preparers[call])
 
@@ -214,11 +220,28 @@ class Survey:
         """With each sample, or with each member of an enum where that decides what is made."""
         plain, fields = Record(call.id), self.fields_of[call]
         if any(field.role == "data" for field in fields):
-            samples = self.samples.get(call.key) or self.samples[""][-3:]
+            samples = [
+                *dict.fromkeys(
+                    [
+                        *self.samples.get(call.key, [])[:1],
+                        *self.samples[""][:1],
+                        *self.samples.get(call.key, self.samples[""][-3:]),
+                    ]
+                )
+            ]
             return [
                 Record(call.id, tuple(LITERAL + sample if field.role == "data" else b"" for field in fields))
                 for sample in samples[: 4 if call.objects else None]
             ]
+        if (
+            call.objects
+            and call.makes
+            and not may_change(call)
+            and (keys := [at for at, field in enumerate(fields) if field.role == "word"])
+        ):
+            # A look-up finds something only with a word that the sample has.
+            found = dict.fromkeys(word for sample in self.samples[""][:-1] for word in SAMPLE_WORD.findall(sample)[:3])
+            return [plain, *(plain.with_field(keys[0], word) for word in [bytes(2), *found][:MAX_KEYS])]
         choices = [(at, field.bounds) for at, field in enumerate(fields) if field.role == "enum" and field.bounds]
         members = [plain.with_field(at, number(value)) for at, (low, high) in choices for value in range(low, high + 1)]
         return [plain, *(members if call.makes and not call.objects else [])][:MAX_VARIANTS]
