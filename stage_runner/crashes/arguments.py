@@ -1,6 +1,7 @@
 """Follows a value back through the source of a stack, to see whether the library's caller supplied it."""
 
 import re
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -47,6 +48,23 @@ def call_arguments(callee: str, frame: Frame, sources: Sources) -> list[Node]:
 
 def caller_pointers(stack: list[Frame], sources: Sources) -> set[str]:
     """The public function's parameters, if they are all that the faulting line can have gone through."""
+    origins = {caller_argument(name, innermost_call(stack), sources) for name in _suspect_pointers(stack, sources)}
+    return set() if None in origins else {origin for origin in origins if origin}
+
+
+def pointer_sources(stack: list[Frame], sources: Sources) -> set[tuple[str, int, str]]:
+    """The library's own calls, as file, line and parameter, from which the faulting line's pointers came unchanged."""
+    frames, found = innermost_call(stack), set()
+    for name in _suspect_pointers(stack, sources):
+        chain = list(
+            takewhile(bool, (caller_argument(name, frames[:end], sources) for end in range(1, len(frames) + 1)))
+        )
+        if 0 < len(chain) < len(frames):
+            found.add((frames[len(chain)].file, frames[len(chain)].line, str(chain[-1])))
+    return found
+
+
+def _suspect_pointers(stack: list[Frame], sources: Sources) -> set[str]:
     frames = innermost_call(stack)
     if not frames:
         return set()
@@ -63,9 +81,7 @@ def caller_pointers(stack: list[Frame], sources: Sources) -> set[str]:
     used = [node.child_by_field_name("argument") for node in accesses]
     if stack[0].origin == "runtime":  # the fault is inside a function such as strlen or free
         used += [each for node in nodes if node.type == "argument_list" for each in node.named_children]
-    names = {text_of(_without_casts(node)) for node in used if node and node.type not in NO_POINTERS}
-    origins = {caller_argument(name, frames, sources) for name in names}
-    return set() if None in origins else {origin for origin in origins if origin}
+    return {text_of(_without_casts(node)) for node in used if node and node.type not in NO_POINTERS}
 
 
 def asserted_parameters(frame: Frame, sources: Sources) -> set[str]:

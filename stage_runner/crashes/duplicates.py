@@ -1,6 +1,7 @@
 """Two signatures that the stacks and the source show to be one bug."""
 
 from stage_runner.contracts.crashes import Frame, Trace
+from stage_runner.crashes.arguments import pointer_sources
 from stage_runner.crashes.signature import culprit, plain_name
 from stage_runner.crashes.sources import Sources, library_frames, own_frames
 from stage_runner.crashes.syntax import BRANCHES, descendants
@@ -12,6 +13,9 @@ JUST_PAST_THE_END = "0 bytes after"
 def why_same_bug(one: Trace, other: Trace, sources: Sources) -> str | None:
     if not one.family == other.family == "memory" or _origin(one) != _origin(other):
         return None
+    if one.crash_type == other.crash_type == "null-dereference":
+        shared = pointer_sources(one.stack, sources) & pointer_sources(other.stack, sources)
+        return "Both use the null pointer that one and the same call passes." if shared else None
     freed_at = [_places(library_frames(trace.freed)[:FREE_DEPTH]) for trace in (one, other)]
     if freed_at[0] and freed_at[0] == freed_at[1] and all("inside of" in trace.region for trace in (one, other)):
         return "Both use the pointer that one and the same free leaves dangling."

@@ -197,11 +197,17 @@ def test_repro_tells_fixed_from_still_crashing_from_another_crash(built_task, ne
             assert listed == (([crash], []) if outcome == "fixed" else ([], [crash]))
 
 
-ONE_BUG_AT_TWO_LINES = {
+BUGS_AT_TWO_LINES = {
     "pair.h": "#include <stddef.h>\nint pair(const char *text, size_t size);\n",
     "pair.c": """#include "pair.h"
+static int weigh(const char *name, int closely) {
+  if (closely) return name[1] * 7;
+  return name[0] + 2;
+}
 int pair(const char *text, size_t size) {
   if (size == 0) return 0;
+  const char *volatile name = size > 4 ? text : NULL;
+  if (text[0] == '?') return weigh(name, size > 1);
   int first = text[1] * 3;
   int second = text[2] / 5;
   return first + second;
@@ -210,10 +216,11 @@ int pair(const char *text, size_t size) {
 }
 
 
-def test_one_missing_check_that_faults_on_two_lines_is_one_finding(built_task, own_harness, judge):
-    task = built_task(ONE_BUG_AT_TWO_LINES)
+@pytest.mark.parametrize("inputs", [(b"a", b"ab"), (b"?", b"??")])
+def test_one_missing_check_that_faults_on_two_lines_is_one_finding(built_task, own_harness, judge, inputs):
+    task = built_task(BUGS_AT_TWO_LINES)
     pair = own_harness(task, "pair", harness("pair.h", "pair((const char *)data, size);"))
-    assert pair.crash(b"a").id != pair.crash(b"ab").id
+    assert len({pair.crash(data).id for data in inputs}) == 2
     assert [finding.verdict for finding in judge(task).values()] == ["real_bug"]
 
 
