@@ -69,8 +69,8 @@ def retries(job):
 @contextmanager
 def new_jobs():
     """A watch that tells of a Job sooner than its stage can have ended."""
-    line = r'{.type} {.object.metadata.labels.harrow/stage}{"\n"}'
-    watch = start_kubectl("get", "jobs", "--watch-only", "--output-watch-events", f"--output=jsonpath={line}")
+    line = r'{.type},{.object.metadata.labels.harrow/task},{.object.metadata.labels.harrow/stage}{"\n"}'
+    watch = start_kubectl("get", "jobs", "--watch", "--output-watch-events", f"--output=jsonpath={line}")
     try:
         yield watch
     finally:
@@ -86,8 +86,8 @@ def at_each_stage(watch, task):
             if has_ended(task.view()):
                 return
             continue
-        change, stage = watch.stdout.buffer.raw.readline().decode().split()
-        if change == "ADDED" and stage not in seen:
+        change, task_id, stage = watch.stdout.buffer.raw.readline().decode().strip().split(",")
+        if (change, task_id) == ("ADDED", task.id) and stage not in seen:
             seen.add(stage)
             yield stage
             if stage == "report":
