@@ -116,9 +116,8 @@ class ObjectTypes:
                 self._destroyers[key].append(Destructor(function, position))
 
     def _note(self, key: str, ctype: CType) -> None:
-        known = self._spellings.get(key)
-        if not known or (_is_plain_pointer(ctype) and not _is_plain_pointer(known)):
-            self._spellings[key] = ctype
+        spellings = (self._spellings.get(key, ctype), ctype)
+        self._spellings[key] = min(spellings, key=lambda each: (not _is_plain_pointer(each), len(each.spelling)))
 
     def _classify(self, key: str, ctype: CType) -> ObjectType | None:
         record = self.api.records.get(key)
@@ -146,8 +145,7 @@ class ObjectTypes:
 
 
 def _is_plain_pointer(ctype: CType) -> bool:
-    plain = ctype.kind == "pointer" and not ctype.reference and ctype.target and not ctype.target.const
-    return bool(plain) and not any(alias.endswith("rp") for alias in ctype.aliases)
+    return ctype.kind == "pointer" and not ctype.reference and ctype.target is not None and not ctype.target.const
 
 
 def _destructor_rank(function: Function) -> int:

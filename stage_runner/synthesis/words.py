@@ -7,7 +7,7 @@ WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
 class Vocabulary:
-    """Matches whole words of a name. With `run_on`, also words written together, as in `gzopen` or `loadb`."""
+    """Matches whole words of a name. With `run_on`, also words written together, as in `fopen` or `printf`."""
 
     def __init__(self, words: str, run_on: str = "", unless: str = "") -> None:
         self._unless = frozenset(unless.split())
