@@ -108,7 +108,8 @@ class Fields:
         self.all[-1].examples = list(examples)
         for constraint in self.constraints.on(self.call, "exclude", name):
             if members and not value.startswith("fuzz_range"):
-                self.guards.append(f"{place} != {_usable_members(members)[constraint.value or 0][0]}")
+                listed = enumerate(_usable_members(members))
+                self.guards += [f"{place} != {member}" for at, (member, _) in listed if at == constraint.value]
             else:
                 self.guards.append(f"{place} != ({ctype.spelling}){constraint.value}")
         return f"({ctype.spelling}){value}"

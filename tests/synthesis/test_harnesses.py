@@ -5,9 +5,10 @@ import subprocess
 import pytest
 
 from stage_runner.contracts.harnesses import HarnessIndex
-from stage_runner.contracts.ownership import Constraint
+from stage_runner.contracts.ownership import Constraint, ConstraintMemory
 from stage_runner.contracts.plan import ExecutionPlan, RepoUnderstanding, Targets
-from stage_runner.documents import load
+from stage_runner.documents import load, save
+from stage_runner.seeds.corpus import add_inputs
 from stage_runner.synthesis.constraints import remember
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.program import LAST_OUTPUT, Program, Record
@@ -92,6 +93,17 @@ def test_a_learned_constraint_changes_the_harness_and_keeps_its_corpus(built_tas
     assert task.run("synthesize").written == ["api_sequence"]
     assert "pantry_detach_last" not in (task.folder.harnesses / "api_sequence.c").read_text()
     assert set(task.folder.corpus("api_sequence").iterdir()) == corpus
+
+
+def test_a_later_task_starts_from_an_earlier_ones_corpus_and_constraints(built_task):
+    task = built_task("pantry")
+    add_inputs(task.folder.earlier / "corpus" / "pantry_parse", [b"[[[7]]]"])
+    rules = [Constraint(call="pantry_print", kind="avoid"), Constraint(call="since_removed", kind="avoid")]
+    save(task.folder.earlier / "constraint_memory.json", ConstraintMemory(constraints=rules))
+    task.run("plan")
+    task.run("synthesize")
+    assert b"[[[7]]]" in [path.read_bytes() for path in task.folder.corpus("pantry_parse").iterdir()]
+    assert "pantry_print" not in (task.folder.harnesses / "pantry_parse.c").read_text()
 
 
 def test_planning_again_with_nothing_new_changes_nothing(built_task):
