@@ -14,7 +14,9 @@ from stage_runner.synthesis.traces import CallTrace, Slot, TracedCall
 
 MAX_MAKERS = 3
 OPAQUE_ROLES = ("unsized", "null", "callback", "struct", "storage_out", "object_address")
-STATES_A_PROTOCOL = re.compile(r"(?i)\b(must|before|after|once|only|undefined|no longer|invalidat\w+|first call)\b")
+STATES_A_PROTOCOL = re.compile(
+    r"(?i)\b(must|only|undefined|no longer|invalidat\w+|(before|after|once|first)\b[^.]{0,30}(call|\w_\w|\(\)|ing\b))"
+)
 SETS_UP = re.compile(r"(?i)init|open|start|begin|reset|attach")
 
 
@@ -71,7 +73,13 @@ def lifetime_misuse(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> str
         return "The harness passed an object that had already been freed." if slots & {*in_use} else None
     if trace.family != "leak":
         return None
-    if slots and not slots & {*destroyed}:
+    owned = {
+        slot.index
+        for traced, call in zip(calls.calls, calls_of(knowledge, calls), strict=True)
+        for slot in traced.kept
+        if slot and _owns_result(knowledge, call)
+    }
+    if slots & owned and not slots & {*destroyed}:
         return "The leaked block is an object that the harness was given, and did not release."
     if not slots and any(start <= address < end for traced in calls.calls for address in traced.offered):
         return "The leaked block was left in an output, which the harness ignored as it took the call to have failed."

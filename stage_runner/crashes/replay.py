@@ -62,8 +62,8 @@ class Replayer:
             for position, data in enumerate(inputs):
                 Path(scratch, str(position)).write_bytes(data)
             limits = [f"-rss_limit_mb={self._memory_limit()}", "-timeout=0"]
-            # To confirm a leak, libFuzzer would make the calls again. The check at exit finds it as well.
-            limits += ["-detect_leaks=0"] * traced
+            # With one input the check at exit is enough. libFuzzer's own would cost more, and make the calls again.
+            limits += ["-detect_leaks=0"] * (len(inputs) == 1)
             environment = {"FUZZ_TRACE": "1"} if traced else {}
             arguments = [*limits, *(str(position) for position in range(len(inputs)) for _ in range(times))]
             return self._execute(arguments, Path(scratch), cpu_limit, environment, takes_files=True)

@@ -89,8 +89,8 @@ def _judge(case: Case) -> Judgement | None:
         other = file_sample(
             bench.folder, sample.harness, case.binary, data, replay.output, replay.trace, replay.signature
         )
-        # A process that is stopped or slowed while it reports a fault looks like these.
-        if sample.trace.family in ("unparsed", *COSTLY):
+        # A process that is stopped or slowed while it reports looks like these, and several leaks come in any order.
+        if sample.trace.family in ("unparsed", *COSTLY) or sample.trace.family == replay.trace.family == "leak":
             if case.crash.record() is None:
                 record_finding(bench, case.crash, "unknown", "Run again, it is another crash.", duplicate_of=other.id)
             return None
