@@ -174,7 +174,7 @@ class ArgumentWriter:
                 self.lines.append(f"{target} = {self._write_callback(member)};")
             elif len(self.fields.all) >= 16 or member.name in words.VERSION:
                 continue
-            elif member.type.is_number and not (has_buffers and member.name in words.SIZE):
+            elif member.type.is_number and not (has_buffers and (member.name in words.SIZE or member.name[0] == "n")):
                 self.lines.append(
                     f"{target} = {self.fields.number(name, member.model_copy(update={'examples': [0]}), target)};"
                 )

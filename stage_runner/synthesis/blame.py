@@ -51,7 +51,7 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
             return Verdict(reason, Constraint(call=call.key, kind="only_after", other=preparers[0], evidence=reason))
     bare = _is_bare_pipeline(plan, calls, trace)
     suspects = Suspects(knowledge, plan, calls)
-    for need in sorted(needs, key=lambda need: need.value is None)[::-1]:
+    for need in sorted(needs, key=lambda need: (need.value is None, need.field.role not in OFFERED))[::-1]:
         # An option that a plain call offers may only have set the scene for a less plain call.
         if _is_suspect(need, bare or (bool(suspects.unusual) and need.call not in suspects.unusual)):
             reason = f"It is cured by giving `{need.field.name}` of {need.call.function.name} its usual value"
@@ -85,15 +85,16 @@ def _narrow(knowledge: Knowledge, need: Need, reason: str) -> Constraint:
     excluded = len(known.on(need.call.key, "exclude", need.field.name))
     if value is None or role == "present":
         constraint.kind = "not_null"
-    elif value != value and not excluded:
+    elif value != value:
         constraint.kind = "exclude"
     elif role == "enum" and isinstance(value, int) and excluded < 2 * MAX_EXCLUDED:
         constraint.kind, constraint.value = "exclude", value
-    elif known.on(need.call.key, "small", need.field.name) or role in ("capacity", "answer", "truth"):
+    elif role in ("capacity", "answer", "truth"):
         pass
-    elif isinstance(value, float) or (isinstance(value, int) and not 0 <= value <= SMALL):
+    # This may be known already, where the harness is older than the rule.
+    elif isinstance(value, int | float) and not 0 <= value <= SMALL:
         constraint.kind = "small"
-    if constraint.kind == "default" and value == 0 and role in ("number", "size") and not excluded:
+    elif value == 0 and role in ("number", "size"):
         constraint.kind, constraint.value = "exclude", 0
     return constraint
 

@@ -99,9 +99,13 @@ class Fields:
         """`place` is where the value will be stored, for the guards that rule some values out."""
         ctype = variable.type
         if ctype.kind == "float":
-            limited = self.constraints.on(self.call, "small", name) or self.constraints.on(self.call, "default", name)
+            limit = (
+                -1
+                if self.constraints.on(self.call, "default", name)
+                else SMALL * bool(self.constraints.on(self.call, "small", name))
+            )
             self.guards += [f"{place} == {place}"] if self.constraints.on(self.call, "exclude", name) else []
-            return self.add(name, "real", "fuzz_real", SMALL if limited else 0).draw
+            return self.add(name, "real", "fuzz_real", limit).draw
         examples = [value for value in variable.examples if isinstance(value, int)]
         members = self.api.enums.get(ctype.name) if ctype.kind == "enum" else None
         value = self._member(name, members, examples) if members else self._integer(name, variable, examples)

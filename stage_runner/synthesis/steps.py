@@ -127,13 +127,16 @@ class _StepWriter:
         kind, ctype = argument.object_type, argument.param.type
         assert kind
         constant = bool(ctype.target and ctype.target.const)
+        # With nothing to take it and no result to say so, an object that was given away would leak.
+        given = any(other.gone_when for at, other in self.effects.uses.items() if at != argument.position)
+        pick.field.nullable &= not self.probing and not (given and not has_outcome(self.call))
         wanted = {
             "CHANGE": self.effects.changes and not constant,
             "WHOLE": use.whole,
             "PART": use.part or (not self.probing and self._is_child_of_its_like(pick)),
             "APART": self.links and pick is not self.arguments.picks[-1] and argument.position not in self.parents,
             "PARENT": argument.position in self.parents and not self.probing,
-            "NULLABLE": pick.field.nullable and not self.probing,
+            "NULLABLE": pick.field.nullable,
         }
         uses = " | ".join(f"FUZZ_{name}" for name, applies in wanted.items() if applies) or "FUZZ_READ"
         pick.field.draw = f"fuzz_object({pick.index}, {type_constant(kind)}, {uses})"
@@ -152,7 +155,7 @@ class _StepWriter:
         )
 
     def _precondition(self) -> str:
-        nullable = {pick.argument.position for pick in self.arguments.picks if pick.field.nullable and not self.probing}
+        nullable = {pick.argument.position for pick in self.arguments.picks if pick.field.nullable}
         simple = {each.position for each in self.call.arguments if each.role in ("object", "number", "word", "text")}
         conditions = []
         for guard in dict.fromkeys([*self.call.function.preconditions, *self.effects.guards]):

@@ -36,7 +36,7 @@ static struct {
     void *pointer;
   } picked[FUZZ_MAX_FIELDS];
   struct {
-    int call, family;
+    int call, slot;
   } log[FUZZ_MAX_LOG];
 } fuzz_slots;
 
@@ -209,20 +209,21 @@ FUZZ_HELPER void fuzz_abandon_call(void) {
   fuzz.stop_repeating = 1;
 }
 
-FUZZ_HELPER void fuzz_log_call(int call) {
-  int family = fuzz_slots.picked_count ? fuzz_slots.picked[0].slot : fuzz_slots.count - 1;
+/* Notes the call on its first object, or else on the one that it made. */
+FUZZ_HELPER void fuzz_log_call(int call, int made) {
+  int slot = fuzz_slots.picked_count ? fuzz_slots.picked[0].slot : made ? fuzz_slots.count - 1 : -1;
   for (int i = 0; i < fuzz_slots.logged; i++)
-    if (fuzz_slots.log[i].call == call && fuzz_slots.log[i].family == family) return;
-  if (family < 0 || fuzz_slots.logged == FUZZ_MAX_LOG) return;
+    if (fuzz_slots.log[i].call == call && fuzz_slots.log[i].slot == slot) return;
+  if (slot < 0 || fuzz_slots.logged == FUZZ_MAX_LOG) return;
   fuzz_slots.log[fuzz_slots.logged].call = call;
-  fuzz_slots.log[fuzz_slots.logged++].family = family;
+  fuzz_slots.log[fuzz_slots.logged++].slot = slot;
 }
 
 /* Whether that call was already made on an object related to this call's. */
 FUZZ_HELPER int fuzz_after(int call) {
   for (int i = 0; i < fuzz_slots.logged; i++)
     for (int j = 0; fuzz_slots.log[i].call == call && j < fuzz_slots.picked_count; j++)
-      if (fuzz_slots.all[fuzz_slots.log[i].family].family == fuzz_slots.all[fuzz_slots.picked[j].slot].family) return 1;
+      if (fuzz_slots.all[fuzz_slots.log[i].slot].family == fuzz_slots.all[fuzz_slots.picked[j].slot].family) return 1;
   return 0;
 }
 

@@ -190,6 +190,7 @@ FUZZ_HELPER void fuzz_invoke(const fuzz_call *call) {
 /* When a precondition fails, older objects get their turn. */
 FUZZ_HELPER int fuzz_make_call(const fuzz_record *record) {
   fuzz_bytes unread = fuzz.unread;
+  int slots = fuzz_slots.count;
   fuzz.record = record;
   fuzz.ran = fuzz.refused = fuzz.stop_repeating = 0;
   for (fuzz.attempt = 0; fuzz.attempt < FUZZ_GUARD_ATTEMPTS && !fuzz.ran && !fuzz.refused; fuzz.attempt++) {
@@ -200,7 +201,7 @@ FUZZ_HELPER int fuzz_make_call(const fuzz_record *record) {
     fuzz_invoke(record->call);
   }
   if (!fuzz.ran) return 0;
-  fuzz_log_call(record->call->id);
+  fuzz_log_call(record->call->id, fuzz_slots.count > slots);
   fuzz_trace("\n#done\n");
   FUZZ_OBSERVE(after);
   return !fuzz.stop_repeating;

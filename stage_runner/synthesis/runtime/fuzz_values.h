@@ -98,6 +98,7 @@ FUZZ_HELPER int fuzz_nth(int position, ...) {
   return value;
 }
 
+/* With a limit, a value that is not between 0 and it becomes 1. */
 FUZZ_HELPER double fuzz_real(int field, double limit) {
   int64_t bits = fuzz_raw(field, 1);
   double value = bits & 1 ? (double)(int32_t)bits : (int32_t)bits / 1000.0;
