@@ -50,6 +50,17 @@ def ignored_failure(case: Case, calls: CallTrace) -> Constraint | None:
     return None
 
 
+def unreleased_by_callback(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> Constraint | None:
+    """A leak that needs a handler to be set is most likely of something that the handler was given to keep."""
+    setters = [call for call in calls_of(knowledge, calls) if call.objects and call.has_role("callback")]
+    if trace.family != "leak" or not (handlers := [call for call in setters if not call.is_fed]):
+        return None
+    evidence = (
+        f"It leaks only with the harness's callback for {handlers[-1].name}, which frees nothing that it is given."
+    )
+    return Constraint(call=handlers[-1].key, kind="avoid", evidence=evidence)
+
+
 def only_reads_what_was_parsed(case: Case, calls: CallTrace, trace: Trace) -> bool:
     """Such as parse, copy, print. Getters that suit one kind of object alone are not among a pipeline's defaults."""
     knowledge, made = case.bench.knowledge, calls_of(case.bench.knowledge, calls)

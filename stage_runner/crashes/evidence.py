@@ -27,7 +27,8 @@ def label_of(evidence: list[Evidence]) -> Label:
 
 def stack_evidence(trace: Trace, bench: Bench) -> Iterator[Evidence]:
     frames = own_frames(trace.stack)
-    if trace.family in ("timeout", "recursion"):  # these can end anywhere, in a callback too
+    # A hang or a recursion can end anywhere, and an allocator that the harness supplies only does as it is told.
+    if trace.family in ("timeout", "recursion", "leak", "out-of-memory"):
         frames = library_frames(frames) or frames
     if not frames:
         yield _stack("neither", "The report has no stack that leads into the library or the harness.")

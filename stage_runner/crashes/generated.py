@@ -73,6 +73,8 @@ def _weigh(case: Case, explained: Explanation, trace: Trace) -> tuple[Side, str,
         return side, "No pipeline calls it so, and the check that fails may be a precondition.", None
     if explained.proper_use:
         return "library", explained.evidence[1], None
+    if unreleased := call_rules.unreleased_by_callback(knowledge, calls, trace):
+        return "harness", unreleased.evidence, unreleased
     if call_rules.only_reads_what_was_parsed(case, calls, trace):
         return "library", "They only read what was parsed, and the last is one that takes any such object.", None
     if call_rules.breaks_itself(knowledge, calls, trace):
