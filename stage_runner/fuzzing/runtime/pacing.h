@@ -7,6 +7,8 @@ enum { TIMEOUT_TICKS = 100 };
 enum { SLOW_TICKS = 10, SLOW_FACTOR = 20 };
 /* Slow inputs are followed to the time-out only while they have had less than one part in this many of the CPU. */
 enum { PATIENCE = 25 };
+/* A small input that is slow is more likely stuck, so it is followed until the task has spent this long on slow ones. */
+enum { SMALL_INPUT_BYTES = 1024, SMALL_INPUT_TICKS = 2 * TIMEOUT_TICKS };
 enum { MAX_CHATTER_BYTES = 1 << 18 };
 
 static double inherited_seconds; /* what the family had spent when this process was forked */
@@ -56,6 +58,7 @@ static void limit_execution(void) {
   uint64_t slow = SLOW_FACTOR * family->loaded_ns / (family->loaded_inputs + 1) / (TICK_MICROSECONDS * 1000);
   if (slow < SLOW_TICKS) slow = SLOW_TICKS;
   bool may_give_up = status->mutated && self.role != ALONE && task->slow_ticks * PATIENCE > task->ticks;
+  may_give_up &= status->size > SMALL_INPUT_BYTES || task->slow_ticks >= SMALL_INPUT_TICKS;
   if (ticks == slow && may_give_up && __sanitizer_acquire_crash_state()) _exit(EXIT_QUIETLY);
   if (ticks >= slow) task->slow_ticks++;
 }
