@@ -42,6 +42,9 @@ class Suspects:
         ]
 
     def constraint(self, crashed_in_last: bool) -> Constraint | None:
+        # The harness may be older than a rule that already ends this crash.
+        if known := [rule for call in self.unusual for rule in self.knowledge.constraints.on(call.key, "avoid")]:
+            return known[0]
         last = self.calls[-1]
         others = [call for call in self.calls if call.key not in self.essential]
         culprit = max(reversed(self.unusual), key=lambda call: self._suspicion(call, crashed_in_last), default=last)
