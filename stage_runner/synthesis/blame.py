@@ -139,6 +139,9 @@ def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTra
     ):
         return False
     subject = users[0] if users else calls[-1]
+    # A helper that looks into text is commonly owed a position that its caller has checked.
+    if subject.has_role("text") and (subject.name in words.GETS or b"\0" in trace.calls[-1].values.values()):
+        return False
     own_data = any(need.field.role in DATA and need.call is subject for need in needs) or subject.is_fed
     picked = {value.index for traced in trace.calls for value in traced.values.values() if isinstance(value, Slot)}
     return (

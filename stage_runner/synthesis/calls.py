@@ -72,7 +72,10 @@ class Call:
     @cached_property
     def is_guessed(self) -> bool:
         """Whether it is given something that its declaration does not vouch for, so that no crash of it is sure."""
-        return self.has_role("unsized", "null") or self.function.deprecated is not None
+        # A size that goes with no pointer, beside a pointer that has no size, may well belong to it.
+        unpaired = any(each.role == "number" and each.param.name in words.SIZE for each in self.arguments)
+        unsure = unpaired and self.has_role("array_out", "scalar_out", "text", "word")
+        return unsure or self.has_role("unsized", "null") or self.function.deprecated is not None
 
     def has_role(self, *roles: str) -> bool:
         return any(argument.role in roles for argument in self.arguments)

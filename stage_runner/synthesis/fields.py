@@ -1,5 +1,6 @@
 """The values that an input chooses for a call: which there are, and the C that draws each."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -20,6 +21,7 @@ LARGEST_SIZE = 4096
 LARGEST_CAPACITY = 300_000
 USUAL_CAPACITY = 72_000
 SENTINELS = words.Vocabulary("max count last num end invalid unknown sentinel")
+PROMISE = re.compile(r"(?i)(null?|zero)_?term|no_?(\w{3,4}_?)?check\b|unchecked|trusted|no_?copy|take_?own|_owns?\b")
 FINAL = words.Vocabulary("final last finish")
 OPTIONAL_WORDS = words.Vocabulary("encoding charset locale")
 
@@ -108,7 +110,10 @@ class Fields:
             return self.add(name, "real", "fuzz_real", limit).draw
         examples = [value for value in variable.examples if isinstance(value, int)]
         members = self.api.enums.get(ctype.name) if ctype.kind == "enum" else None
-        value = self._member(name, members, examples) if members else self._integer(name, variable, examples)
+        if members and len(bits := set(members.values()) - {0}) > 2 and all(bit.bit_count() == 1 for bit in bits):
+            value, members = self._flags(name, members, examples[0] if examples else 0), None
+        else:
+            value = self._member(name, members, examples) if members else self._integer(name, variable, examples)
         self.all[-1].examples = list(examples)
         for constraint in self.constraints.on(self.call, "exclude", name):
             if members and not value.startswith("fuzz_range"):
@@ -117,6 +122,14 @@ class Fields:
             else:
                 self.guards.append(f"{place} != ({ctype.spelling}){constraint.value}")
         return f"({ctype.spelling}){value}"
+
+    def _flags(self, name: str, constants: dict[str, int], usual: int) -> str:
+        """Any bits up to the highest that has a name, but none by which the caller would promise something."""
+        bits = {label: value for label, value in constants.items() if 0 < value < 2**31 and value.bit_count() == 1}
+        every_flag = (1 << max([*bits.values(), usual, 128]).bit_length()) - 1
+        draw = self.between(name, "flags", 0, every_flag, max(usual, 0))
+        promises = [label for label in bits if PROMISE.search(label)]
+        return f"({draw} & ~(int64_t)({' | '.join(str(bits[label]) for label in promises)}))" if promises else draw
 
     def _member(self, name: str, members: dict[str, int], examples: list[int]) -> str:
         usable = _usable_members(members)
@@ -135,9 +148,7 @@ class Fields:
         if ctype.kind == "bool" or label in words.TRUTH or any("bool" in alias.lower() for alias in ctype.aliases):
             return self.between(name, "truth", 0, 1, 1 if label in FINAL else int(bool(usual)))
         if label in words.FLAGS:
-            bits = [value for value in self.api.integers.values() if 0 < value < 2**31 and value.bit_count() == 1]
-            every_flag = (1 << max([*bits, abs(usual), 128]).bit_length()) - 1
-            return self.between(name, "flags", 0, every_flag, max(usual, 0))
+            return self._flags(name, self.api.integers, usual)
         if label in words.INDEX:
             return self.between(name, "index", -1 if ctype.signed else 0, SMALL, 0)
         if label in words.SIZE:
@@ -156,7 +167,8 @@ def _nullability(nullable: bool) -> str:
 
 def _usable_members(members: dict[str, int]) -> list[tuple[str, int]]:
     """One name for each value, without those that only mark the enum's end."""
-    by_value = {value: name for name, value in reversed(members.items())}
+    by_value = {value: name for name, value in reversed(members.items()) if not PROMISE.search(name)}
+    by_value = by_value or {value: name for name, value in members.items()}
     ordered = [(name, value) for value, name in sorted(by_value.items())]
     return ordered[:-1] if len(ordered) > 2 and words_of(ordered[-1][0])[-1] in SENTINELS else ordered
 

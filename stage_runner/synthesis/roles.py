@@ -223,6 +223,9 @@ class _Assigner:
         is_fed = any(argument.role in FEEDS for argument in self.found.values())
         if count is None and target.const and not (param.type.reference or is_fed):
             count = length_of(self.params, position, self.found)
+        elif count is None and not param.type.reference and param.name not in words.SIZE:
+            following = length_of(self.params, position, self.found) == position + 1
+            count = position + 1 if following and self.params[position + 1].type.kind == "int" else None
         if count is not None and target.kind in ("int", "float"):
             self._pair(position, "data" if target.const else "buffer", count)
         elif target.name == "wchar_t":

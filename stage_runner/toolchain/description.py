@@ -15,6 +15,8 @@ _BUILDERS_MACRO = re.compile(
 )
 _NEEDED_DIALECT = re.compile(r"-std=(c|gnu)\+\+2\w|-fdelayed-template-parsing")
 
+_STANDARD_HEADERS = ("stdlib.h", "stdio.h", "stddef.h", "sys/types.h")
+
 
 def likely_public(includes: Includes, sources: Sequence[Path]) -> list[Path]:
     """The headers that a program may want, where the build installs none."""
@@ -22,13 +24,19 @@ def likely_public(includes: Includes, sources: Sequence[Path]) -> list[Path]:
     stems = {source.stem for source in sources}
     # A source need not include its own header.
     headers += [path for path in includes.files if is_header(path) and (path.stem in stems or "include" in path.parts)]
+    headers = [path for path in headers if not _is_portability_layer(includes, path.parent)]
     headers = first_tier(headers, lambda path: not is_auxiliary(path) and not is_peripheral(path))
     return headers or [path for path in includes.files if is_header(path) and not is_auxiliary(path)]
 
 
+def _is_portability_layer(includes: Includes, folder: Path) -> bool:
+    """Its own <stdlib.h> is for the library's sources, and fails in any other program."""
+    return any((includes.root / folder / name).exists() for name in _STANDARD_HEADERS)
+
+
 def public_include_dirs(includes: Includes, headers: Sequence[Path]) -> list[Path]:
     """The folders that let a program name the public headers as their users do, and compile them."""
-    folders = includes.folders_needed(headers)
+    folders = [folder for folder in includes.folders_needed(headers) if not _is_portability_layer(includes, folder)]
     # Headers that are included as "library/part.h" keep that name.
     named = {
         included.parent

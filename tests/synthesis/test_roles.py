@@ -1,7 +1,9 @@
 import pytest
 
+from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.statuses import failure_test
+from stage_runner.synthesis.steps import write_step
 
 SIGNATURES = {
     "int squeeze(const char *src, char *dst, int srcSize, int dstCapacity)": "data buffer length length",
@@ -11,6 +13,7 @@ SIGNATURES = {
     "int average(const double *values, int count)": "data length",
     "int parse_stream(FILE *input, int flags)": "stream_in number",
     "int write_stream(FILE *output, const char *title)": "stream_out text",
+    "int widen(const char *in, size_t len, int *out, long size, enum how how)": "data length buffer length number",
     "int load_fd(int fd)": "descriptor_in",
     "int compress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
@@ -19,7 +22,8 @@ SIGNATURES = {
 
 @pytest.fixture(scope="module")
 def catalog(prepared_task):
-    header = "#include <stdio.h>\n" + "".join(f"{signature};\n" for signature in SIGNATURES)
+    header = "#include <stdio.h>\nenum how { HOW_NULLTERM = 1, HOW_FOLD = 2, HOW_TRIM = 4 };\n"
+    header += "".join(f"{signature};\n" for signature in SIGNATURES)
     code = '#include "mixed.h"\n' + "".join(f"{signature} {{ return 1; }}\n" for signature in SIGNATURES)
     return Knowledge.of(prepared_task({"mixed.h": header, "mixed.c": code}, "analysis").folder).catalog
 
@@ -28,6 +32,11 @@ def catalog(prepared_task):
 def test_parameters_get_the_roles_that_their_types_and_names_suggest(catalog, signature, roles):
     call = catalog.calls[signature.split("(")[0].split()[-1]]
     assert " ".join(argument.role for argument in call.arguments) == roles
+
+
+def test_bit_flags_combine_but_never_promise_a_terminator(catalog):
+    step = write_step(catalog.calls["widen"], catalog, None, Constraints())
+    assert "enum how how = (enum how)(fuzz_range(2, 0, 255, 0) & ~(int64_t)(1));" in [s.code for s in step.statements]
 
 
 def test_each_buffer_is_paired_with_its_own_length(catalog):

@@ -232,3 +232,16 @@ def test_build_py_rebuilds_library_and_harnesses_with_no_harrow_and_no_work_fold
     fuzzers = subprocess.run(script, capture_output=True, text=True, check=True).stdout.splitlines()
     report = subprocess.run([fuzzers[0], "-runs=2000", "-print_coverage=1"], capture_output=True, text=True).stderr
     assert any(line.startswith("COVERED_FUNC") and " runs_" in line for line in report.splitlines())
+
+
+def test_a_portability_layers_standard_headers_stay_out_of_programs_that_use_the_library(new_task):
+    task = new_task(
+        {
+            "Makefile": "libword.a: word.o\n\tar rc $@ $^\nCFLAGS = -Igl -Iinclude -DCONFIGURED\n",
+            "gl/stdlib.h": "#ifndef CONFIGURED\n#error config.h first\n#endif\n#include_next <stdlib.h>\n",
+            "include/word.h": "#include <stdlib.h>\nint word_parse(const char *text);\n",
+            "word.c": '#include "word.h"\nint word_parse(const char *text) { return atoi(text); }\n',
+        }
+    )
+    task.run("analysis")
+    assert task.build.include_dirs == ["work/tree/include"]
