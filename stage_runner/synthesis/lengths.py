@@ -7,6 +7,8 @@ from stage_runner.synthesis import words
 from stage_runner.synthesis.words import words_of
 
 COUNT_WORDS = {"n", "num", "count", "nmemb", "cnt", "number"}
+# Through a pointer, a mere number or count is more often something that the call reports.
+SURE_SIZE = words.Vocabulary("bytes nbytes capacity cap avail", run_on="len length size sz")
 SOURCE = words.Vocabulary("src source in input data", run_on="buf buffer")
 
 
@@ -54,4 +56,5 @@ def length_of(params: list[Variable], position: int, taken: Container[int]) -> i
 def _is_length(param: Variable) -> bool:
     number = param.type.points_to("int") or param.type
     unnamed_size = param.name.startswith("arg") and "size_t" in number.aliases
-    return number.kind == "int" and number.size > 1 and (param.name in words.SIZE or unnamed_size)
+    names = SURE_SIZE if number is not param.type else words.SIZE
+    return number.kind == "int" and number.size > 1 and (param.name in names or unnamed_size)

@@ -14,6 +14,7 @@ SIGNATURES = {
     "int parse_stream(FILE *input, int flags)": "stream_in number",
     "int write_stream(FILE *output, const char *title)": "stream_out text",
     "int widen(const char *in, size_t len, int *out, long size, enum how how)": "data length buffer length number",
+    "int skip_blanks(char *text, int *line_num)": "text scalar_out",
     "int load_fd(int fd)": "descriptor_in",
     "int compress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
