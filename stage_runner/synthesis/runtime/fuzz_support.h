@@ -216,7 +216,8 @@ FUZZ_HELPER int fuzz_run(const fuzz_harness *harness, const uint8_t *data, size_
   fuzz.unread = program.payload;
   for (size_t i = 0; i < program.count; i++) {
     const fuzz_record *record = &program.records[i];
-    int repeats = record->repeats ? record->repeats : record->call->repeats;
+    int once = record->call->presence & FUZZ_ONE_OF && record->call->repeats == 1;
+    int repeats = record->repeats && !once ? record->repeats : record->call->repeats;
     while (fuzz_make_call(record) && --repeats > 0) continue;
   }
   fuzz_release_temporaries(FUZZ_BEFORE_OBJECTS);
