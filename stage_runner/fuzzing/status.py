@@ -41,7 +41,7 @@ class Usage:
 class TaskCounts(ctypes.Structure):
     """A byte for each slot of the edge map follows."""
 
-    _fields_ = (("edges", ctypes.c_uint64), ("ticks", ctypes.c_uint64), ("slow_ticks", ctypes.c_uint64))
+    _fields_ = tuple((name, ctypes.c_uint64) for name in ("edges", "ticks", "slow_ticks", "spinning_ticks"))
 
 
 class TaskMap:

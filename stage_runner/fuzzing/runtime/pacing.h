@@ -7,8 +7,8 @@ enum { TIMEOUT_TICKS = 100 };
 enum { SLOW_TICKS = 10, SLOW_FACTOR = 20 };
 /* Slow inputs are followed to the time-out only while they have had less than one part in this many of the CPU. */
 enum { PATIENCE = 25 };
-/* A small input that is slow is more likely stuck, so it is followed until the task has spent this long on slow ones. */
-enum { SMALL_INPUT_BYTES = 1024, SMALL_INPUT_TICKS = 2 * TIMEOUT_TICKS };
+/* A slow input that touches no new memory is more likely stuck. Those have an allowance that others cannot use up. */
+enum { SPINNING_PAGE_FAULTS = 50, SPINNING_TICKS = 2 * TIMEOUT_TICKS };
 enum { MAX_CHATTER_BYTES = 1 << 18 };
 
 static double inherited_seconds; /* what the family had spent when this process was forked */
@@ -21,6 +21,12 @@ static double cpu_seconds(void) {
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &own);
   return inherited_seconds + own.tv_sec + own.tv_nsec / 1e9 + children.ru_utime.tv_sec + children.ru_stime.tv_sec +
          (children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6;
+}
+
+static uint64_t page_faults(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_minflt;
 }
 
 static uint64_t peak_rss_kb(void) {
@@ -48,9 +54,10 @@ static void time_loaded_input(uint64_t ns) {
 }
 
 static void limit_execution(void) {
-  static uint64_t execution, ticks;
+  static uint64_t execution, ticks, faults_before;
   ticks = execution == status->executions ? ticks + 1 : 0;
   execution = status->executions;
+  if (!ticks) faults_before = page_faults();
   uint64_t rss_mb = peak_rss_kb() / 1024;
   if (self.role != KEEPER && rss_mb > status->rss_limit_mb) die_reporting("out-of-memory", "(used: %luMb)", rss_mb);
   if (ticks >= TIMEOUT_TICKS) die_reporting("timeout", "after %lu seconds", ticks * TICK_MICROSECONDS / 1000000);
@@ -58,9 +65,11 @@ static void limit_execution(void) {
   uint64_t slow = SLOW_FACTOR * family->loaded_ns / (family->loaded_inputs + 1) / (TICK_MICROSECONDS * 1000);
   if (slow < SLOW_TICKS) slow = SLOW_TICKS;
   bool may_give_up = status->mutated && self.role != ALONE && task->slow_ticks * PATIENCE > task->ticks;
-  may_give_up &= status->size > SMALL_INPUT_BYTES || task->slow_ticks >= SMALL_INPUT_TICKS;
+  bool spins = ticks >= slow && page_faults() - faults_before < SPINNING_PAGE_FAULTS;
+  may_give_up &= !spins || task->spinning_ticks >= SPINNING_TICKS;
   if (ticks == slow && may_give_up && __sanitizer_acquire_crash_state()) _exit(EXIT_QUIETLY);
   if (ticks >= slow) task->slow_ticks++;
+  task->spinning_ticks += spins;
 }
 
 static void on_tick(int signal) {

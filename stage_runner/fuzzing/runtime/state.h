@@ -41,7 +41,7 @@ static volatile struct {
 /* Mirrored by `TaskCounts` in status.py. A file, so it lasts from round to round. */
 enum { TASK_EDGE_SLOTS = 1 << 22 };
 static struct {
-  _Atomic uint64_t edges, ticks, slow_ticks;
+  _Atomic uint64_t edges, ticks, slow_ticks, spinning_ticks;
   _Atomic uint8_t reached[TASK_EDGE_SLOTS];
 } *task;
 
