@@ -1,6 +1,7 @@
 """From a minimal crashing list of calls to the rule that its caller broke, if there is one."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,7 @@ from stage_runner.contracts.plan import ExecutionPlan
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.calls import Call
-from stage_runner.synthesis.fields import SMALL, Field
+from stage_runner.synthesis.fields import SMALL, USUAL_CAPACITY, Field
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.priors import may_change
 from stage_runner.synthesis.suspects import Suspects
@@ -21,6 +22,8 @@ ProperUse = Literal["pipeline", "data"]
 OFFERED = ("enum", "truth", "flags", "capacity")
 DATA = ("data", "word")
 MAX_EXCLUDED = 3
+# How much longer than its input the output of an encoder may plausibly be.
+MAX_EXPANSION = 8
 
 
 @dataclass
@@ -142,8 +145,22 @@ def _depends_on_its_data(knowledge: Knowledge, calls: list[Call], trace: CallTra
     # A helper that looks into text is commonly owed a position that its caller has checked.
     if subject.has_role("text") and (subject.name in words.GETS or b"\0" in trace.calls[-1].values.values()):
         return False
+    if may_outgrow_its_buffer(subject, trace.calls[-1].values.values()):
+        return False
     own_data = any(need.field.role in DATA and need.call is subject for need in needs) or subject.is_fed
     picked = {value.index for traced in trace.calls for value in traced.values.values() if isinstance(value, Slot)}
     return (
         own_data and len(picked) <= 1 and not any(call.is_fed for call in calls if call is not subject and call.makes)
     )
+
+
+def may_outgrow_its_buffer(call: Call, values: Iterable[Value]) -> bool:
+    """A length passed by pointer may only report what was written, and then the caller owes enough room."""
+    by_pointer = any(
+        argument.role == "buffer"
+        and argument.partner is not None
+        and call.arguments[argument.partner].param.type.target
+        for argument in call.arguments
+    )
+    longest = max((len(value) for value in values if isinstance(value, bytes)), default=0)
+    return by_pointer and longest * MAX_EXPANSION > USUAL_CAPACITY

@@ -1,5 +1,6 @@
 import pytest
 
+from stage_runner.synthesis.blame import may_outgrow_its_buffer
 from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.statuses import failure_test
@@ -62,3 +63,11 @@ def test_failure_is_read_from_the_docs_and_else_from_the_librarys_habit(catalog,
 def test_a_compressors_input_with_no_length_is_a_guess_and_not_a_string(catalog):
     assert catalog.calls["compress_old"].is_guessed
     assert not catalog.calls["squeeze"].is_guessed
+
+
+@pytest.mark.parametrize(
+    ("function", "size", "excused"),
+    [("decode_into", 72_000, True), ("decode_into", 100, False), ("squeeze", 72_000, False)],
+)
+def test_long_data_may_outgrow_a_buffer_whose_length_might_only_be_reported(catalog, function, size, excused):
+    assert may_outgrow_its_buffer(catalog.calls[function], [7, bytes(size)]) is excused
