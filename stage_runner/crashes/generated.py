@@ -37,6 +37,11 @@ def traced_run(replayer: Replayer, data: bytes) -> tuple[Replay, CallTrace]:
     return replay, parse_trace("".join(replay.output.split("\nRunning: ")[:2]))
 
 
+def longest_argument(replayer: Replayer, data: bytes) -> int:
+    values = (value for call in traced_run(replayer, data)[1].calls for value in call.values.values())
+    return max((len(value) for value in values if isinstance(value, bytes)), default=0)
+
+
 def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
     knowledge = case.bench.knowledge
     runs: dict[bytes, Replay] = {}

@@ -6,6 +6,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.crashes import Evidence, Reproduction
 from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Case
+from stage_runner.crashes.generated import longest_argument
 from stage_runner.crashes.minimise import minimise
 from stage_runner.crashes.rebuild import clean_binary
 from stage_runner.crashes.replay import Replay, Replayer
@@ -53,7 +54,8 @@ def _confirm(case: Case, reproduction: Reproduction) -> Replayer:
     if not any(replay.ran for replay in replays):
         reproduction.problem = f"The rebuilt harness did not start: {first.output.strip()[-300:]}"
     if crashed and is_hang:
-        reproduction.evidence.append(hangs.patience(replayer, data, original))
+        passed_bytes = longest_argument(replayer, data) if case.is_generated else len(data)
+        reproduction.evidence.append(hangs.patience(replayer, data, original, passed_bytes))
     elif other := next((replay.trace for replay in replays if replay.trace and not crashed), None):
         text = f"In the clean build the input gives {other.crash_type} instead."
         reproduction.evidence.append(Evidence(points_to="neither", source="experiment", text=text))

@@ -3,11 +3,13 @@
 import json
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from stage_runner.contracts.crashes import Reproduction, Triage
 from stage_runner.crashes.findings import publish_findings
+from stage_runner.crashes.hangs import patience
 from stage_runner.crashes.intake import record_crash
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load
@@ -162,6 +164,12 @@ def test_a_hang_is_named_for_the_loop_that_never_ends_and_a_busy_machine_is_no_b
     spin = own_harness(starved, "spin", harness("spin.h", "spin(data, size);"))
     record_crash(starved.folder, "spin", spin.binary, b"quick", report)
     assert [finding.verdict for finding in judge(starved).values()] == ["false_positive"]
+
+
+@pytest.mark.parametrize(("passed_bytes", "side"), [(3, "library"), (100_000, "neither")])
+def test_a_short_input_that_the_harness_stretches_proves_no_endless_loop(passed_bytes, side):
+    never_ends = SimpleNamespace(run=lambda data, cpu_limit: None, resembles=lambda replay: True)
+    assert patience(never_ends, b"xyz", b"xyz", passed_bytes).points_to == side
 
 
 def test_crashes_that_do_not_reproduce_or_parse_stay_visible_as_unknown(built_task, own_harness, judge):
