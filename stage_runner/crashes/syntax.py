@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-import tree_sitter_c
-import tree_sitter_cpp
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
+
+from stage_runner.knowledge.syntax import parse
 
 LOOPS = {"for_statement", "for_range_loop", "while_statement", "do_statement", "goto_statement"}
 BRANCHES = LOOPS | {"if_statement", "switch_statement", "conditional_expression"}
@@ -102,8 +102,7 @@ class SourceFile:
     @cached_property
     def functions(self) -> list[Function]:
         """In file order."""
-        grammar = tree_sitter_c if self._is_c else tree_sitter_cpp
-        pending = [Parser(Language(grammar.language())).parse(self._content).root_node]
+        pending = [parse(self._content, "c" if self._is_c else "c++")]
         found = []
         while pending:
             node = pending.pop()
