@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import GetJsonSchemaHandler, JsonValue, TypeAdapter
 
-from stage_runner.contracts.base import Model, Problem
+from stage_runner.contracts.base import Line, Model, Problem
 from stage_runner.contracts.crashes import Finding, ReproResult, Verdict
 from stage_runner.contracts.stage import StageId
 from stage_runner.contracts.summary import FuzzResult
-from stage_runner.contracts.task import Line, TaskSpec
+from stage_runner.contracts.task import TaskSpec
 
 Status = Literal["queued", "running", "success", "error", "stopped"]
 StageStatus = Literal["waiting", "running", "success", "error", "stopped"]

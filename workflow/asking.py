@@ -6,7 +6,7 @@ from typing import Generic
 from langgraph.types import interrupt
 
 from stage_runner.contracts.base import Model, Problem
-from stage_runner.contracts.catalog import Output, Params, Stage
+from stage_runner.contracts.declaration import Output, Params, Stage
 from stage_runner.contracts.stage import StageCall, StageResult
 from workflow.protocol import Answer, Ask
 

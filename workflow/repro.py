@@ -6,8 +6,9 @@ from typing import Any
 from langgraph.graph import END, START, StateGraph
 
 from stage_runner.contracts.base import Model
-from stage_runner.contracts.catalog import ANALYSIS, INIT, REPRO, NoParams, Stage
+from stage_runner.contracts.catalog import ANALYSIS, INIT, REPRO
 from stage_runner.contracts.crashes import ReproParams
+from stage_runner.contracts.declaration import NoParams, Stage
 from stage_runner.contracts.task import TaskSpec
 from workflow.asking import Dispatch
 from workflow.fuzz.graph import Channels

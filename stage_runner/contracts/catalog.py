@@ -1,27 +1,9 @@
-"""Every stage, with its trust class and the models that it takes and gives."""
+"""Every stage. Those of the fuzz graph are declared here, and the other kinds' beside their models."""
 
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from types import ModuleType
 
 from stage_runner.contracts import coverage, crashes, fuzzing, harnesses, library, source, summary
-from stage_runner.contracts.base import Model
-from stage_runner.contracts.stage import TrustClass
-
-Params = TypeVar("Params", bound=Model)
-Output = TypeVar("Output", bound=Model)
-
-
-class NoParams(Model):
-    pass
-
-
-@dataclass(frozen=True)
-class Stage(Generic[Params, Output]):
-    name: str
-    params: type[Params]
-    output: type[Output]
-    trust: TrustClass = "execute"
-
+from stage_runner.contracts.declaration import NoParams, Stage
 
 INIT = Stage("init", NoParams, source.InitOutput, "fetch")
 ANALYSIS = Stage("analysis", NoParams, library.AnalysisOutput)
@@ -46,4 +28,11 @@ REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 
-STAGES = {stage.name: stage for stage in list(globals().values()) if isinstance(stage, Stage)}
+_OTHER_KINDS: list[ModuleType] = []
+
+STAGES = {
+    stage.name: stage
+    for scope in (globals(), *map(vars, _OTHER_KINDS))
+    for stage in list(scope.values())
+    if isinstance(stage, Stage)
+}

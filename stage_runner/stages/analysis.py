@@ -3,7 +3,7 @@
 import os
 
 from stage_runner.context import StageContext
-from stage_runner.contracts.catalog import NoParams
+from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.library import AnalysisOutput
 from stage_runner.documents import save
 from stage_runner.knowledge.index import index_api

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.catalog import NoParams
+from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.source import ORIGIN_FILE, PLACED_NAME, GitAddress, InitOutput, SourceOrigin
 from stage_runner.documents import load
 

@@ -1,8 +1,8 @@
 """`per-input-replay`: the coverage of each corpus input, and the frontier that they leave."""
 
 from stage_runner.context import StageContext
-from stage_runner.contracts.catalog import NoParams
 from stage_runner.contracts.coverage import ReplayOutput
+from stage_runner.contracts.declaration import NoParams
 from stage_runner.coverage.frontier import write_frontier
 from stage_runner.coverage.measurement import Measurement
 

@@ -1,7 +1,7 @@
 """`probe`: learn who owns what, and what callers must not do, by running each public function."""
 
 from stage_runner.context import StageContext
-from stage_runner.contracts.catalog import NoParams
+from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.harnesses import ProbeOutput
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.contracts.plan import ExecutionPlan

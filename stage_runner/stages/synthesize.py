@@ -1,7 +1,7 @@
 """`synthesize`: write the planned harnesses, with their first inputs and dictionaries."""
 
 from stage_runner.context import StageContext
-from stage_runner.contracts.catalog import NoParams
+from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.harnesses import HarnessIndex, SynthesizeOutput
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.documents import load

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from control_plane.executors.base import Launch
 from control_plane.executors.kubernetes.jobs import job_name, stage_job
 from control_plane.executors.kubernetes.settings import KubernetesSettings
-from stage_runner.contracts.catalog import STAGES, NoParams, Stage
+from stage_runner.contracts.catalog import STAGES
+from stage_runner.contracts.declaration import NoParams, Stage
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.stage import StageRequest
 from stage_runner.contracts.task import TaskSpec

@@ -1,7 +1,8 @@
 """Between rounds: measure coverage, and act on what holds it back."""
 
-from stage_runner.contracts.catalog import COVERAGE_ANALYSIS, IMPROVE_HARNESS, PER_INPUT_REPLAY, NoParams
+from stage_runner.contracts.catalog import COVERAGE_ANALYSIS, IMPROVE_HARNESS, PER_INPUT_REPLAY
 from stage_runner.contracts.coverage import CoverageAnalysisParams, ImproveParams
+from stage_runner.contracts.declaration import NoParams
 from workflow.fuzz.budget import allows_round, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState
 

@@ -1,8 +1,9 @@
 """From a new crash to its verdict. Whatever is left unjudged, the report lists as `unknown`."""
 
 from stage_runner.contracts.base import Name
-from stage_runner.contracts.catalog import CRASH_ANALYSIS, CRASH_TRIAGE, FIX_HARNESS, RE_BUILD, RE_RUN, Output, Stage
+from stage_runner.contracts.catalog import CRASH_ANALYSIS, CRASH_TRIAGE, FIX_HARNESS, RE_BUILD, RE_RUN
 from stage_runner.contracts.crashes import CrashBatch, Finding
+from stage_runner.contracts.declaration import Output, Stage
 from workflow.fuzz.budget import stage_seconds
 from workflow.fuzz.state import FuzzState, Step
 

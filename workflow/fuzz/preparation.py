@@ -1,7 +1,8 @@
 """From the source to harnesses that are ready to run."""
 
 from stage_runner.contracts.base import Problem
-from stage_runner.contracts.catalog import ANALYSIS, BUILD, INIT, PLAN, PROBE, SYNTHESIZE, NoParams
+from stage_runner.contracts.catalog import ANALYSIS, BUILD, INIT, PLAN, PROBE, SYNTHESIZE
+from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.harnesses import BuildParams, PlanParams
 from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState, Step

@@ -9,8 +9,7 @@ from control_plane.api.admission import admit_webhook, origin_of
 from control_plane.api.installation import Here
 from control_plane.api.schemas import RequestBody
 from control_plane.settings import Budgets, KeepDays, ModelAddress, RunningTasks, Settings
-from stage_runner.contracts.base import Model, ProblemError
-from stage_runner.contracts.task import Line, Script
+from stage_runner.contracts.base import Line, Model, ProblemError, Script
 
 router = APIRouter(tags=["system"])
 

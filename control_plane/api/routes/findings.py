@@ -5,8 +5,8 @@ from fastapi import APIRouter
 from control_plane.api.installation import Cursor, Here, Id, Limit
 from control_plane.api.schemas import FindingChange
 from control_plane.views import FindingFilter, FindingPage, FindingStatus, FindingView
+from stage_runner.contracts.base import Line
 from stage_runner.contracts.crashes import Verdict
-from stage_runner.contracts.task import Line
 
 router = APIRouter(tags=["findings"])
 

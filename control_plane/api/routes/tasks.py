@@ -8,8 +8,7 @@ from control_plane.api.admission import admit_job
 from control_plane.api.installation import Cursor, Here, Id, Limit, Text
 from control_plane.api.schemas import PruneOrder, Receipt, Submission
 from control_plane.views import JobView, LogChunk, PruneReport, Sample, Status, TaskFilter, TaskPage
-from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.task import Line
+from stage_runner.contracts.base import Line, ProblemError
 
 router = APIRouter(tags=["tasks"])
 
