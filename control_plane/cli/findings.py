@@ -30,8 +30,8 @@ def list_findings(
         if server:  # given before the subcommand, it must not be dropped in favour of the local database
             context.default_map = {context.invoked_subcommand: {"server": server}}
         return
-    from control_plane.cli.summaries import describe_finding
     from control_plane.cli.terminal import Piece, print_page
+    from control_plane.cli.wording import describe_finding
     from control_plane.views import FindingFilter
 
     with connect(server) as client:
@@ -69,8 +69,8 @@ def reopen(finding: options.Finding, server: options.Server = None, json: option
 
 
 def _print(finding: "FindingView", json: bool) -> None:
-    from control_plane.cli.summaries import describe_finding
     from control_plane.cli.terminal import print_json, print_table
+    from control_plane.cli.wording import describe_finding
 
     if json:
         print_json(finding)

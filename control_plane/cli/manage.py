@@ -30,7 +30,7 @@ def tasks(
 ) -> None:
     """List tasks, newest first."""
     from control_plane.cli import terminal
-    from control_plane.cli.summaries import styled
+    from control_plane.cli.wording import styled
     from control_plane.views import TaskFilter
 
     with connect(server) as client:
@@ -131,8 +131,8 @@ def prune(
     json: options.Json = False,
 ) -> None:
     """Remove old tasks. Open findings and each repository's latest corpus are kept."""
-    from control_plane.cli.summaries import counted
     from control_plane.cli.terminal import output, print_json, say
+    from control_plane.cli.wording import counted
 
     with connect(server) as client:
         report = client.prune(older_than, dry_run)

@@ -35,7 +35,7 @@ def fuzz(
     from stage_runner.contracts.task import TaskSpec
 
     spec = TaskSpec(
-        code_url=_absolute(source),
+        code_url=absolute_source(source),
         ref=ref,
         repository=repository,
         fresh=fresh,
@@ -45,7 +45,7 @@ def fuzz(
         workers=workers,
         stop_on_first=stop_on_first,
         build_command=build_command,
-        dependency_prefix=prefix and _absolute(prefix),
+        dependency_prefix=prefix and absolute_source(prefix),
         image=image,
     )
     with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
@@ -77,11 +77,11 @@ def repro(
         spec = TaskSpec(
             kind="repro",
             finding=found.id,
-            code_url=_absolute(source) if source else original.code_url,
+            code_url=absolute_source(source) if source else original.code_url,
             ref=ref if ref or source else original.ref,
             total_time_budget=time,
             build_command=build_command or original.build_command,
-            dependency_prefix=_absolute(prefix) if prefix else original.dependency_prefix,
+            dependency_prefix=absolute_source(prefix) if prefix else original.dependency_prefix,
             image=original.image,
         )
         follow_to_exit(client, client.submit([spec]), detach=detach, json=json)
@@ -101,7 +101,7 @@ def resume(
         follow_to_exit(client, client.resume(task), detach=detach, json=json)
 
 
-def _absolute(source: str) -> str:
+def absolute_source(source: str) -> str:
     from control_plane.service.sources import local_path
 
     return str(local_path(source) or source) if source else source
