@@ -55,6 +55,7 @@ def show(task: options.TaskOrLatest = None, server: options.Server = None, json:
     from control_plane.cli import summaries
     from control_plane.cli.following import status_line
     from control_plane.cli.terminal import output, print_json, say
+    from control_plane.cli.wording import styled
 
     with connect(server) as client:
         job = _find(client, task)
@@ -62,7 +63,7 @@ def show(task: options.TaskOrLatest = None, server: options.Server = None, json:
             print_json(job)
             return
         source = f"  {job.spec.code_url}" + (f" at {job.commit[:12]}" if job.commit else "") if job.spec else ""
-        say(output, "Task ", (job.job_id, "bold"), f"  {job.kind}  ", summaries.styled(job.status), source)
+        say(output, "Task ", (job.job_id, "bold"), f"  {job.kind}  ", styled(job.status), source)
         for stage in job.stages:
             summaries.print_stage(stage, output)
         if job.status == "running":
