@@ -8,7 +8,7 @@ from stage_runner.crashes import hangs
 from stage_runner.crashes.case import Bench, Case
 from stage_runner.crashes.evidence import documented_limit, label_of, stack_evidence
 from stage_runner.crashes.findings import record_finding
-from stage_runner.crashes.generated import examine_calls, is_already_cured, last_resort
+from stage_runner.crashes.generated import ARGUMENT_RULES, examine_calls, is_already_cured, last_resort
 from stage_runner.crashes.intake import file_sample
 from stage_runner.crashes.own_harness import own_harness_evidence
 from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
@@ -123,6 +123,10 @@ def _experiment(case: Case, trace: Trace, replayer: Replayer, judgement: Judgeme
         judgement.lessons = (
             [constraint] if constraint else last_resort(case, trace, judgement.reason, made, is_forbidden=is_forbidden)
         )
+        # The batch's later crashes may have the same cause, and then need no rule of their own.
+        for lesson in judgement.lessons:
+            if lesson.kind not in ARGUMENT_RULES:
+                case.bench.knowledge.constraints.add(lesson)
 
 
 def _replay(replayer: Replayer, data: bytes) -> Replay:

@@ -10,8 +10,10 @@ from stage_runner.documents import load_or_empty, save
 class Constraints:
     def __init__(self, constraints: Iterable[Constraint] = ()) -> None:
         self.all: list[Constraint] = []
+        self.just_learned: list[Constraint] = []  # since loading, so no harness obeys them yet
         for constraint in constraints:
             self.add(constraint)
+        self.just_learned.clear()
 
     def add(self, constraint: Constraint) -> bool:
         """False if it was known."""
@@ -22,6 +24,7 @@ class Constraints:
         ):
             return False
         self.all.append(constraint)
+        self.just_learned.append(constraint)
         return True
 
     def on(self, call: str, kind: str, argument: str | None = None) -> list[Constraint]:

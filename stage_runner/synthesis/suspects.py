@@ -12,6 +12,7 @@ from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.calls import Call, union_of
 from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.priors import may_change
 
 MAX_ORDER_RULES = 3
 MAX_VICTIMS = 3
@@ -19,6 +20,9 @@ FEW_MAKERS = 4
 STEP = 0.08
 # A call that alone leads to this share of the library is worth a finer rule than avoiding it.
 VALUABLE = 0.02
+# Calls that share this much of their code fail alike, so neither can stand in for the other.
+TWINS = 0.8
+REPEAT_OFFENCES = 2
 
 
 class Suspects:
@@ -42,9 +46,8 @@ class Suspects:
         ]
 
     def constraint(self, crashed_in_last: bool) -> Constraint | None:
-        # The harness may be older than a rule that already ends this crash.
-        if known := [rule for call in self.unusual for rule in self.knowledge.constraints.on(call.key, "avoid")]:
-            return known[0]
+        if known := self._rule_newer_than_the_harness():
+            return known
         last = self.calls[-1]
         others = [call for call in self.calls if call.key not in self.essential]
         culprit = max(reversed(self.unusual), key=lambda call: self._suspicion(call, crashed_in_last), default=last)
@@ -78,13 +81,29 @@ class Suspects:
         ]
         return next(filter(None, options), None)
 
+    def _rule_newer_than_the_harness(self) -> Constraint | None:
+        """One that already ends this crash."""
+        constraints = self.knowledge.constraints
+        rules = [rule for call in self.unusual for rule in constraints.on(call.key, "avoid")]
+        for at, call in enumerate(self.calls):
+            earlier = {each.key for each in self.calls[:at]}
+            rules += [
+                rule
+                for rule in constraints.just_learned
+                if (rule.kind == "not_after" and rule.call == call.key and rule.other in earlier)
+                or (rule.kind == "freezes" and rule.call in earlier and self.knowledge.effects_of(call).changes)
+            ]
+        return next(iter(rules), None)
+
+    def _offences(self, call: Call) -> int:
+        return sum(call.key in each.involved and each.call != call.key for each in self.knowledge.constraints.all)
+
     def _suspicion(self, call: Call, crashed_in_last: bool) -> tuple[bool | int, ...]:
         effects = self.knowledge.effects_of(call)
         return (
             call.has_role("unsized") and crashed_in_last and call is self.calls[-1],
             any(use.pinned for use in effects.uses.values()),
-            sum(call.key in each.involved and each.call != call.key for each in self.knowledge.constraints.all)
-            * (effects.changes or not call.objects),
+            self._offences(call) * (self._changes(call) or not call.objects),
             crashed_in_last and call is self.calls[-1] and not effects.changes,
             call.has_role("callback", "unsized"),
             effects.changes and not any(use.gone_when for use in effects.uses.values()) and call is not self.calls[-1],
@@ -115,7 +134,8 @@ class Suspects:
         return is_reader or len(self.knowledge.catalog.makers_of(call.makes[0])) > FEW_MAKERS
 
     def _changes(self, call: Call) -> bool:
-        return self.knowledge.effects_of(call).changes
+        """Probing sees what is freed or moved. A call that only reorders shows by the crashes that follow it."""
+        return self.knowledge.effects_of(call).changes or (may_change(call) and self._offences(call) >= REPEAT_OFFENCES)
 
     def _disturbs(self, call: Call) -> bool:
         return self._changes(call) or any(made.shares for made in self.knowledge.effects_of(call).made.values())
@@ -127,5 +147,9 @@ class Suspects:
         avoided = {each.call for each in self.knowledge.constraints.all if each.kind == "avoid"}
         rest = [each for each in self.knowledge.usable if each is not call and each.key not in avoided]
         is_only_maker = any(not any(kind in each.makes for each in rest) for kind in call.makes)
-        alone = (call.reach & ~union_of(rest)).bit_count()
+        alone = (call.reach & ~union_of([each for each in rest if not _are_twins(call, each)])).bit_count()
         return is_only_maker or alone > VALUABLE * self.knowledge.catalog.whole_reach
+
+
+def _are_twins(one: Call, other: Call) -> bool:
+    return (one.reach & other.reach).bit_count() > TWINS * (one.reach | other.reach).bit_count()

@@ -66,9 +66,17 @@ class Shakedown:
         # What no constraint explains may be the library's. Fuzzing will meet it, and triage will judge it.
         constraint = explain(self.knowledge, self.plan, data, still_crashes, trace_of).constraint
         if constraint and self.knowledge.constraints.add(constraint):
+            self._pardon_victims_of(constraint)
             self.learned.append(constraint)
         else:
             self.unexplained += 1
+
+    def _pardon_victims_of(self, rule: Constraint) -> None:
+        """A call that was blamed for a crash of this one's gets another chance, while it can still be tried."""
+        for earlier in list(self.learned) if rule.kind in ("avoid", "freezes") else ():
+            if earlier.kind == "avoid" and earlier.call != rule.call and rule.call in earlier.involved:
+                self.learned.remove(earlier)
+                self.knowledge.constraints.all.remove(earlier)
 
     def _is_new_trouble(self, trace: CallTrace) -> bool:
         if trace.ending == "clean":
