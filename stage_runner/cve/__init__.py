@@ -1,0 +1,5 @@
+"""From a kernel CVE's id to the commits that fix it, and their patches."""
+
+from stage_runner.cve.lookup import look_up
+
+__all__ = ["look_up"]
