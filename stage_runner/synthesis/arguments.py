@@ -102,7 +102,7 @@ class ArgumentWriter:
                 if not is_bytes(ctype.target):
                     return f"{start} ? {start} + 1 : NULL"
                 return f"({ctype.spelling})((char *){start}.data + {start}.size)"
-            case "unsized":
+            case "unsized" | "message_out":
                 content = fields.data(param.name, None) if ctype.target and ctype.target.const else "fuzz_buffer(0)"
                 self.lines.append(
                     f"{declare(ctype, name)} = ({ctype.spelling})fuzz_unsized({argument.position % 2}, {content});"

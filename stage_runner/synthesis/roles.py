@@ -13,7 +13,7 @@ from stage_runner.synthesis.words import shared_words, words_of
 Role = Literal[
     "object", "object_address", "object_out", "storage_out",
     "data", "key", "text", "word", "words", "length", "end",
-    "buffer", "memory_out", "scalar_out", "array_out", "unsized",
+    "buffer", "memory_out", "scalar_out", "array_out", "message_out", "unsized",
     "number", "constant", "null", "callback", "struct", "struct_out",
     "stream_in", "stream_out", "path_in", "path_out", "descriptor_in", "descriptor_out",
     "cpp_text", "cpp_word", "cpp_stream_in", "cpp_stream_out",
@@ -109,6 +109,8 @@ class _Assigner:
             if kind.storage or ctype.reference:
                 raise UnknownRoleError
             role: Role = "object_address" if self.types.looks_like_destructor(self.function) else "object_out"
+            if role == "object_out" and self.name in words.FREES:
+                raise UnknownRoleError  # it takes a live handle, and makes none
             if role == "object_address" and any(each.role == role for each in self.found.values()):
                 self._set(position, "constant", "a second object to destroy, which is optional", constant="NULL")
                 return
@@ -213,6 +215,8 @@ class _Assigner:
                 raise UnknownRoleError
             else:
                 self._set(position, "unsized", "memory of no stated size")
+        elif target.name == "char" and not target.const and param.name in words.ERROR_TEXT:
+            self._set(position, "message_out", "room for an error message")
         elif self._is_string(param, target):
             self._set(position, "text" if self._is_main_text(param) else "word", "a string with no length")
         else:

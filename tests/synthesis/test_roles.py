@@ -19,6 +19,7 @@ SIGNATURES = {
     "int load_fd(int fd)": "descriptor_in",
     "int compress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
+    "int parse_text(const char *text, char *errbuf)": "text message_out",
 }
 
 
