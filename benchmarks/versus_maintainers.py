@@ -25,7 +25,10 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from stage_runner.crashes.parser import parse_report
+
 REPOSITORY = Path(__file__).resolve().parents[1]
+INNERMOST_FRAMES = 12  # the sanitizer's and libFuzzer's own come first
 Run = dict[str, Any]
 
 
@@ -86,7 +89,7 @@ class Benchmark:
         if self.libraries[library].get("harnesses"):
             run |= json.loads(self.yardstick("score", library, task / "fuzz"))
             if self.options.plain_libfuzzer:
-                run["plain_libfuzzer"] = self.fuzz_without_harrow(library, task / "fuzz", scratch)
+                run["plain_libfuzzer"] = self.fuzz_without_harrow(library, task / "fuzz", scratch, result["findings"])
         else:
             run |= {"branches": run["own_count"]["covered"], "of": run["own_count"]["total"], "unbuilt": []}
         if self.options.keep:
@@ -95,7 +98,7 @@ class Benchmark:
             shutil.rmtree(scratch)
         return run
 
-    def fuzz_without_harrow(self, library: str, fuzz: Path, scratch: Path) -> Counter[str]:
+    def fuzz_without_harrow(self, library: str, fuzz: Path, scratch: Path, findings: list[Run]) -> Counter[str]:
         """Share a minute among the final harnesses, and count what libFuzzer saves: crash, leak, timeout, oom."""
         yardstick = runpy.run_path(str(self.options.yardstick))
         recipe = yardstick["Library"](library, **self.libraries[library])
@@ -112,9 +115,9 @@ class Benchmark:
             command = [str(binary), "-timeout=10", f"-artifact_prefix={artifacts}/{source.stem}.", str(corpus)]
             command += [f"-dict={dictionary}"] if dictionary.exists() else []
             yardstick["fuzz"](shlex.join(command), 60 / len(sources), scratch)
-        kinds = Counter(path.suffix[1:].partition("-")[0] for path in artifacts.iterdir())
-        del kinds["slow"]
-        return kinds
+        bugs = {finding["function"] for finding in findings if finding["verdict"] == "real_bug"}
+        saved = [path for path in artifacts.iterdir() if not path.suffix.startswith(".slow")]
+        return Counter(kind_of(path, scratch / path.stem, bugs) for path in saved)
 
     def print_table(self, libraries: list[str]) -> None:
         table = Table("Library", "Baseline", "Harrow", "Of", "Ratio", "Runs", "Unbuilt", "Findings", "Other CPU s")
@@ -142,6 +145,14 @@ class Benchmark:
             mean = statistics.geometric_mean(ratios)
             print(f"Geometric mean {mean:.2f}x, lowest {min(ratios):.2f}x, over {len(ratios)} libraries.")
         print("Branches are medians, other CPU is the worst run's, and counts are summed over runs.")
+
+
+def kind_of(artifact: Path, binary: Path, bugs: set[str]) -> str:
+    """libFuzzer's word for it, unless it happens in the function of a reported bug."""
+    trace = parse_report(output_of(binary, "-timeout=10", artifact, stderr=subprocess.STDOUT, errors="replace"))
+    if any(frame.function.partition("(")[0] in bugs for frame in trace.stack[:INNERMOST_FRAMES]):
+        return "reported bug"
+    return artifact.suffix[1:].partition("-")[0]
 
 
 def cpu_by_purpose(records: Path, fuzz_cpu_seconds: float) -> Run:
