@@ -32,6 +32,9 @@ class Client(Protocol):
 
     def log(self, job_id: str, stage: str, offset: int = 0) -> LogChunk: ...
 
+    def read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
+        """At most `limit` bytes of a file in the task's folder."""
+
     def prune(self, older_than_seconds: float, dry_run: bool = False) -> PruneReport: ...
 
     def findings(self, where: FindingFilter, cursor: str | None = None, limit: int = 50) -> FindingPage: ...

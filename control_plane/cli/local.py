@@ -1,8 +1,11 @@
-"""A control plane inside the CLI's own process. It drives the task that it is given, and no other."""
+"""A control plane inside the CLI's own process. It drives the tasks that it is given, and no others."""
 
+import threading
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from control_plane import untrusted
 from control_plane.service import Service
 from control_plane.settings import Settings
 from control_plane.store import tasks
@@ -20,6 +23,7 @@ class LocalClient(Service):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._scheduler: Scheduler | None = None
+        self._starting = threading.Lock()
         tasks.stop_abandoned(self.store)
 
     def get(self, job_id: str) -> JobView:
@@ -30,6 +34,9 @@ class LocalClient(Service):
         tasks.stop_abandoned(self.store)  # the task being followed may be another CLI's
         return super().get(job_id)
 
+    def read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
+        return read_part(self.folder(job_id), path, offset, limit)
+
     def artifacts_url(self, job_id: str) -> None:
         return None
 
@@ -39,9 +46,20 @@ class LocalClient(Service):
         super().close()
 
     def _own_holder(self) -> Holder:
-        if self._scheduler is None:
-            from control_plane.scheduler import Scheduler
+        from control_plane.scheduler import Scheduler
 
-            self._scheduler = Scheduler(self.store, self.settings, foreground=True)
-            self._scheduler.start()
+        with self._starting:
+            if self._scheduler is None:
+                scheduler = Scheduler(self.store, self.settings, foreground=True)
+                scheduler.start()
+                self._scheduler = scheduler
         return self._scheduler.holder
+
+
+def read_part(root: Path, path: str, offset: int, limit: int) -> bytes:
+    try:
+        with untrusted.open_file(root, path) as file:
+            file.seek(offset)
+            return file.read(limit)
+    except OSError:
+        raise ProblemError("not_found", "The task has no such file.") from None

@@ -78,6 +78,27 @@ class RemoteService:
     def log(self, job_id: str, stage: str, offset: int = 0) -> LogChunk:
         return self._call(LogChunk, "GET", _path("task", job_id, "logs", stage), params={"offset": offset})
 
+    def read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
+        content = bytearray()
+
+        def send() -> httpx.Response:
+            content.clear()
+            with self._http.stream("GET", _path("task", job_id, "artifacts", path)) as reply:
+                if not reply.is_success:
+                    reply.read()
+                    return reply
+                passed = 0
+                for chunk in reply.iter_bytes():
+                    content.extend(chunk[max(offset - passed, 0) :])
+                    passed += len(chunk)
+                    if len(content) >= limit:
+                        break
+                return reply
+
+        if not (reply := self._patiently(send)).is_success:
+            self._read(ErrorReply, reply)
+        return bytes(content[:limit])
+
     def prune(self, older_than_seconds: float, dry_run: bool = False) -> PruneReport:
         order = PruneOrder(older_than_seconds=older_than_seconds, dry_run=dry_run)
         return self._call(PruneReport, "POST", "tasks/prune", json=order.model_dump())
