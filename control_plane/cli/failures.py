@@ -15,7 +15,7 @@ def exit_status(problem: Problem) -> int:
 
 
 def report(failure: Exception) -> int:
-    problem = _expected(failure)
+    problem = expected(failure)
     if problem is None:
         traceback.print_exception(failure)
         return COULD_NOT  # Python's own status, 1, would claim a bug in the user's code
@@ -25,7 +25,7 @@ def report(failure: Exception) -> int:
     return exit_status(problem)
 
 
-def _expected(failure: Exception) -> Problem | None:
+def expected(failure: Exception) -> Problem | None:
     from control_plane.store.database import describe, is_unavailable
 
     if isinstance(failure, ProblemError):
