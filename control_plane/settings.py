@@ -1,5 +1,6 @@
 """Settings: `HARROW_*` variables, a few of which can be overridden at run time through the database."""
 
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -9,12 +10,14 @@ from pydantic import AfterValidator, BaseModel, Field, HttpUrl, SecretStr, Valid
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from stage_runner.contracts.base import Model, ProblemError
+from stage_runner.contracts.models import PromptVariant, Temperature, TokenLimit
 from stage_runner.contracts.task import Budget, TaskSpec
 
 S = TypeVar("S", bound=BaseSettings)
 
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 RunningTasks = Annotated[int, Field(ge=0, le=100_000)]
+Price = Annotated[float, Field(ge=0, le=100_000)]  # US dollars for a million tokens
 KeepDays = Annotated[float, Field(ge=0, le=36_500)]
 
 
@@ -22,6 +25,12 @@ def _without_secrets(url: HttpUrl) -> HttpUrl:
     if url.username or url.password or url.query or url.fragment:
         raise ValueError("the address is shown to others, so it takes no credentials and no query")
     return url
+
+
+def _a_command(line: str) -> str:
+    if not shlex.split(line):
+        raise ValueError("it names no command")
+    return line.strip()
 
 
 ModelAddress = Annotated[HttpUrl, AfterValidator(_without_secrets)]
@@ -47,6 +56,11 @@ class RuntimeSettings(BaseModel):
     model: str | None = None
     model_base_url: ModelAddress | None = None
     model_api_key: SecretStr | None = None
+    model_temperature: Temperature | None = None
+    model_prompt: PromptVariant = "concise"
+    model_token_limit: TokenLimit = 500_000  # for each task; 0 is unlimited
+    model_input_price: Price | None = None
+    model_output_price: Price | None = None
 
 
 class Settings(BaseSettings, RuntimeSettings):
@@ -68,6 +82,17 @@ class Settings(BaseSettings, RuntimeSettings):
     stage_grace_seconds: float = Field(default=30, ge=0)
     stage_retries: int = Field(default=2, ge=0)
     task_disk_mb: int = Field(default=20_480, ge=1)
+
+    # A command to run, so only the environment can set it.
+    model_agent: Annotated[str, AfterValidator(_a_command)] | None = None
+    model_stream: bool = True
+    model_idle_seconds: float = Field(default=600, gt=0, le=86_400)
+    model_context_tokens: int = Field(default=24_000, ge=100)
+    model_answer_tokens: int = Field(default=16_000, ge=16)
+    model_parallel: int = Field(default=4, ge=1, le=64)
+
+    cve_url: str | None = None
+    patch_url: str | None = None
 
     no_sandbox: bool = False
     sandbox_paths: list[UserPath] = []

@@ -1,7 +1,8 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -17,6 +18,14 @@ def duration(name: str, description: str, bare_unit: str = "s") -> Any:
 
     parser: Callable[[str], float] = parse
     return typer.Option(name, parser=parser, metavar="T", help=description, show_default=False)
+
+
+def _model(typed: str) -> str:
+    """A transcript is told from a task's id by the dot or the slash in its path."""
+    kind, _, named = typed.strip().partition(":")
+    if kind == "replay" and not named.isalnum():
+        return f"replay:{Path(named).expanduser().absolute()}"
+    return typed.strip()
 
 
 Task = Annotated[str, typer.Argument(metavar="TASK", help="A task's id, or its first characters.")]
@@ -46,6 +55,22 @@ Prefix = Annotated[
 Image = Annotated[str | None, typer.Option(help="On Kubernetes: an allowed image that holds the build's dependencies.")]
 Repository = Annotated[
     str | None, typer.Option(metavar="NAME", help="The name under which tasks share findings and corpus.")
+]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="NAME",
+        parser=_model,
+        help="The model to ask; none; or replay:TASK or replay:FILE, for a transcript. [default: HARROW_MODEL]",
+    ),
+]
+Temperature = Annotated[float | None, typer.Option(min=0, max=2, metavar="X", help="The model's temperature.")]
+Prompt = Annotated[
+    Literal["concise", "few-shot", "step-by-step"] | None, typer.Option(help="The variant of the model's prompts.")
+]
+TokenLimit = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="The most tokens that the task may use; 0 is unlimited.")
 ]
 Limit = Annotated[int, typer.Option(min=1, max=500, metavar="N", help="How many to list.")]
 Cursor = Annotated[str | None, typer.Option(help="Go on from an earlier page.")]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from control_plane.executors.base import Launch, Observation
 from control_plane.executors.local.process import StageProcess
-from control_plane.executors.local.sandbox import PACKAGE, Sandbox, stage_environment
+from control_plane.executors.local.sandbox import PACKAGES, Sandbox, stage_environment
 from control_plane.settings import Settings
 from stage_runner.contracts.folder import MOUNT_POINT
 
@@ -102,5 +102,6 @@ def _allowed_threads(processes: int) -> int:
 
 def _compile_stage_runner() -> None:
     """A stage sees its code read-only, and would otherwise compile it again at every start."""
-    if os.access(PACKAGE, os.W_OK):
-        compileall.compile_dir(PACKAGE, quiet=2)
+    for package in PACKAGES:
+        if os.access(package, os.W_OK):
+            compileall.compile_dir(package, quiet=2)

@@ -8,6 +8,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import skills
 import stage_runner
 from control_plane.executors.base import Launch
 from control_plane.settings import Settings
@@ -16,6 +17,7 @@ from stage_runner.contracts.catalog import STAGES
 from stage_runner.contracts.folder import MOUNT_POINT
 
 PACKAGE = Path(stage_runner.__file__).parent
+PACKAGES = [PACKAGE, Path(skills.__file__).parent]
 NOBODY = "65534"
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64"]
@@ -139,5 +141,5 @@ def _python_paths() -> list[Path]:
         link = Path(os.path.normpath(link.parent / link.readlink()))
         prefixes.add(link.parents[1])
     paths = [prefix / part for prefix in sorted(prefixes) for part in ("bin", "lib", "lib64", "pyvenv.cfg")]
-    paths += [*map(Path, _user_site()), PACKAGE]
+    paths += [*map(Path, _user_site()), *PACKAGES]
     return [path for path in paths if not any(path.is_relative_to(system) for system in SYSTEM)]
