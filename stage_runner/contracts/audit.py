@@ -14,6 +14,8 @@ VERDICTS: tuple[Verdict, ...] = ("reachable", "unknown", "unreachable")  # in th
 # The environment of a `fetch` stage: a JSON list of package indexes, and the address of OSV's API.
 INDEXES_VARIABLE = "HARROW_PACKAGE_INDEXES"
 OSV_VARIABLE = "HARROW_OSV_URL"
+DEFAULT_INDEX = "https://pypi.org/simple"
+ADVISORY_ZIP = "advisories.zip"
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class AuditFolder:
 
     @property
     def advisory_zip(self) -> Path:
-        return self.task.inputs / "advisories.zip"
+        return self.task.inputs / ADVISORY_ZIP
 
     @property
     def certificates(self) -> Path:
@@ -121,6 +123,13 @@ class AdvisoryData(Model):
     as_of: str | None = None  # ISO 8601: when the API was asked, or the zip's newest record
     age_days: int | None = None
 
+    @property
+    def description(self) -> str:
+        if self.as_of is None:
+            return f"{self.source}, of unknown age"
+        age = {0: "less than a day", 1: "1 day"}.get(self.age_days or 0, f"{self.age_days} days")
+        return f"{self.source}, as of {self.as_of[:10]} ({age} old)"
+
 
 class Advisory(Model):
     """One vulnerability in one dependency. Records that are aliases of each other are merged."""
@@ -153,6 +162,16 @@ class AuditFinding(Advisory):
     grounds: Literal["not_imported", "not_called"] | None = None  # of `unreachable`
     decided_by: Literal["analysis", "model"] = "analysis"
 
+    @property
+    def label(self) -> str:
+        return f"{self.verdict} (tests only)" if self.tests_only else self.verdict
+
+    @property
+    def remedy(self) -> str:
+        if self.fixed_in is None:
+            return f"No release of {self.package} fixes it: avoid the vulnerable code, or replace the package."
+        return f"Upgrade {self.package} to {self.fixed_in} or later."
+
 
 class AuditResult(Document):
     """run_summary.json, and the job view's `result`."""
@@ -162,6 +181,16 @@ class AuditResult(Document):
     dependency_files: list[str] = []
     advisory_data: AdvisoryData
     warnings: list[str] = []
+
+    @property
+    def headline(self) -> str:
+        audited = sum(bool(each.version) for each in self.dependencies)
+        scope = f"{audited} {'dependency' if audited == 1 else 'dependencies'}"
+        if not self.findings:
+            return f"No known vulnerability in {scope}."
+        counts = (f"{sum(each.verdict == verdict for each in self.findings)} {verdict}" for verdict in VERDICTS)
+        noun = "vulnerability" if len(self.findings) == 1 else "vulnerabilities"
+        return f"{len(self.findings)} known {noun} in {scope}: {', '.join(counts)}."
 
 
 class DependenciesOutput(Model):

@@ -1,0 +1,43 @@
+"""The graph of an `audit` task: a line of stages, which ends at the first that fails."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from langgraph.graph import END, START, StateGraph
+
+from stage_runner.contracts.audit import ADVISORIES, AUDIT_REPORT, DEPENDENCIES, REACHABILITY
+from stage_runner.contracts.catalog import INIT
+from stage_runner.contracts.declaration import NoParams, Stage
+from stage_runner.contracts.task import TaskSpec
+from workflow.asking import Dispatch
+from workflow.fuzz.graph import Channels
+
+LONGEST_STAGE = 4 * 3600.0
+SHORTEST_STAGE = 1.0
+REPORT_SECONDS = 30.0
+STAGES: list[Stage[Any, Any]] = [INIT, DEPENDENCIES, ADVISORIES, REACHABILITY, AUDIT_REPORT]
+
+
+def audit_graph() -> StateGraph[Channels]:
+    graph = StateGraph(Channels)
+    graph.add_edge(START, INIT.name)
+    for stage, following in zip(STAGES, [*(stage.name for stage in STAGES[1:]), END], strict=True):
+        graph.add_node(stage.name, Step(stage))
+        graph.add_conditional_edges(stage.name, lambda state, then=following: END if state.get("error") else then)
+    return graph
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: Stage[Any, Any]
+
+    def __call__(self, state: Channels) -> Channels:
+        spec, dispatch = TaskSpec.model_validate(state["spec"]), Dispatch.model_validate(state.get("memory", {}))
+        left = spec.total_time_budget - dispatch.elapsed_seconds if spec.total_time_budget else LONGEST_STAGE
+        is_last = self.stage is AUDIT_REPORT
+        outcome = dispatch.ask(self.stage, NoParams(), max(left, REPORT_SECONDS if is_last else SHORTEST_STAGE))
+        return {
+            "memory": dispatch.model_dump(mode="json"),
+            "result": outcome.output.model_dump(mode="json") if outcome.output and is_last else None,
+            "error": outcome.error.model_dump() if outcome.error else None,
+        }
