@@ -84,6 +84,7 @@ class TaskFilter(Model):
     kind: Line | None = None
     repository: Line | None = None
     batch_id: Line | None = None
+    search: Line | None = None
 
 
 class TaskPage(Model):
@@ -106,6 +107,13 @@ class LogChunk(Model):
     next_offset: int
 
 
+class LogLines(Model):
+    first: int  # the number of the first of `lines`, from 1
+    lines: list[str]
+    total: int
+    size: int  # bytes
+
+
 class FindingView(Finding):
     repository: str
     status: FindingStatus
@@ -118,9 +126,10 @@ class FindingView(Finding):
 
 
 class FindingFilter(Model):
-    status: FindingStatus | None = None
+    status: FindingStatus | Literal["unresolved"] | None = None  # unresolved: open or regressed
     verdict: Verdict | None = None
     repository: Line | None = None
+    search: Line | None = None
 
 
 class FindingPage(Model):

@@ -3,7 +3,6 @@
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
-from fastapi.responses import PlainTextResponse
 from fastapi.security import APIKeyCookie, HTTPBearer
 
 from control_plane.api.access import SESSION_COOKIE
@@ -11,7 +10,8 @@ from control_plane.api.errors import DOCUMENTED, answer_failures
 from control_plane.api.gate import Gate
 from control_plane.api.installation import Installation
 from control_plane.api.metrics import Metrics, TimeRequests
-from control_plane.api.routes import artifacts, config, events, findings, session, system, tasks, uploads
+from control_plane.api.pages import pages
+from control_plane.api.routes import artifacts, config, events, findings, logs, reports, session, system, tasks, uploads
 
 # These describe the two ways in. The gate is what enforces them.
 CREDENTIALS = [
@@ -20,7 +20,7 @@ CREDENTIALS = [
 ]
 
 
-def create_app(installation: Installation) -> FastAPI:
+def create_routes() -> FastAPI:
     app = FastAPI(
         title="Harrow",
         version=version("harrow"),
@@ -30,17 +30,18 @@ def create_app(installation: Installation) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.installation = installation
-    app.state.metrics = metrics = Metrics()
-    for group in (tasks, events, artifacts, uploads, findings, config, system, session):
+    for group in (tasks, events, logs, reports, artifacts, uploads, findings, config, system, session):
         app.include_router(group.router, prefix="/api", dependencies=CREDENTIALS, responses=DOCUMENTED)
     app.include_router(system.open_router)
     app.include_router(session.open_router)
+    return app
 
-    @app.get("/", include_in_schema=False, response_class=PlainTextResponse)
-    async def front_page() -> str:
-        return "Harrow is running. Tasks are at /api/tasks, and /openapi.json describes the API.\n"
 
+def create_app(installation: Installation) -> FastAPI:
+    app = create_routes()
+    app.state.installation = installation
+    app.state.metrics = metrics = Metrics()
+    app.router.default = pages(app.router.not_found)
     answer_failures(app)
     app.add_middleware(Gate, access=installation.access, max_upload_mb=installation.rules.max_upload_mb)
     app.add_middleware(TimeRequests, metrics=metrics)

@@ -84,5 +84,6 @@ class System(Model):
     capacity: Capacity
     executor: ExecutorState
     model: ModelState
-    tokens_used: int
+    executions_per_second: float  # summed over the running tasks
+    tokens_used: int  # by the tasks that are still stored
     limits: Limits

@@ -79,13 +79,21 @@ class Service:
 
     def tasks(self, where: TaskFilter, cursor: str | None = None, limit: int = 50) -> TaskPage:
         with self.store.read() as connection:
-            rows, following = queries.page(connection, schema.tasks, where, cursor, limit)
+            rows, following = tasks.page(connection, where, cursor, limit)
         return TaskPage(items=[task_view(row, self.output) for row in rows], next_cursor=following)
 
     def counts(self) -> dict[str, int]:
         """Tasks by status."""
         with self.store.read() as connection:
             return queries.count_by_status(connection, schema.tasks)
+
+    def executions_per_second(self) -> float:
+        with self.store.read() as connection:
+            return tasks.executions_per_second(connection)
+
+    def tokens_used(self) -> int:
+        with self.store.read() as connection:
+            return tasks.tokens_used(connection)
 
     def stop(self, job_id: str) -> JobView:
         def stop_one(connection: Connection, row: Record) -> str | None:
@@ -142,7 +150,8 @@ class Service:
         with self.store.read() as connection:
             return self.output.task(self._task(connection, job_id).folder).root
 
-    def log(self, job_id: str, stage: str, offset: int = 0) -> LogChunk:
+    def log_file(self, job_id: str, stage: str) -> Path:
+        """It exists once the stage has started."""
         with self.store.read() as connection:
             task = self._task(connection, job_id)
             keys = [stages.view(row).key for row in stages.of_task(connection, task.id)]
@@ -150,8 +159,11 @@ class Service:
             raise ProblemError(
                 "not_found", f"Task {task.id} has no stage {stage[:120]!r}.", f"It has: {' '.join(keys)}"
             )
+        return self.output.record(task.id, stage, "log")
+
+    def log(self, job_id: str, stage: str, offset: int = 0) -> LogChunk:
         content = b""
-        with suppress(FileNotFoundError), self.output.record(task.id, stage, "log").open("rb") as file:
+        with suppress(FileNotFoundError), self.log_file(job_id, stage).open("rb") as file:
             file.seek(min(max(offset, 0), 2**40))
             content = file.read(LOG_CHUNK_BYTES)
         text, whole_characters = codecs.utf_8_decode(content, "replace", False)
@@ -162,25 +174,27 @@ class Service:
 
     def findings(self, where: FindingFilter, cursor: str | None = None, limit: int = 50) -> FindingPage:
         with self.store.read() as connection:
-            rows, following = queries.page(connection, schema.findings, where, cursor, limit)
+            rows, following = findings.page(connection, where, cursor, limit)
         return FindingPage(items=[finding_view(row, self.output) for row in rows], next_cursor=following)
 
     def finding_counts(self) -> dict[str, int]:
         with self.store.read() as connection:
             return queries.count_by_status(connection, schema.findings)
 
-    def finding(self, finding_id: str) -> FindingView:
+    def finding(self, finding_id: str, repository: str | None = None) -> FindingView:
         with self.store.read() as connection:
-            return finding_view(findings.get(connection, finding_id), self.output)
+            return finding_view(findings.get(connection, finding_id, repository), self.output)
 
-    def set_finding(self, finding_id: str, status: Literal["open", "dismissed"], reason: str = "") -> FindingView:
+    def set_finding(
+        self, finding_id: str, status: Literal["open", "dismissed"], reason: str = "", repository: str | None = None
+    ) -> FindingView:
         if status == "dismissed" and not reason.strip():
             raise ProblemError("bad_reason", "Dismissing a finding needs a reason.")
         if len(reason) > MAX_REASON or not "".join(reason.split()).isprintable():
             raise ProblemError("bad_reason", f"A reason is plain text of at most {MAX_REASON} characters.")
         with self.store.write() as connection:
             row = findings.update(
-                connection, findings.get(connection, finding_id), status=status, reason=reason.strip()
+                connection, findings.get(connection, finding_id, repository), status=status, reason=reason.strip()
             )
         return finding_view(row, self.output)
 

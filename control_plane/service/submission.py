@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,20 @@ from control_plane.store.database import Lock, Store, exclude_others
 from control_plane.store.leases import Holder
 from control_plane.store.schema import submissions
 from control_plane.views import MAX_BATCH
-from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.base import Problem, ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.task import TaskSpec
 
 MAX_REPOSITORY_BYTES = 1000  # Postgres cannot index much more
 IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
+
+
+class JobError(ProblemError):
+    """Says which job of a submission was refused."""
+
+    def __init__(self, index: int, problem: Problem) -> None:
+        super().__init__(**problem.model_dump())
+        self.index = index
 
 
 @dataclass
@@ -50,7 +58,7 @@ class Submission:
                 return earlier
         admit()
         try:
-            return self._store(dict(self._prepare(spec) for spec in self.specs))
+            return self._store(dict(self._prepare_each()))
         except OSError as failure:
             raise self._explain(failure) from None
         finally:
@@ -72,6 +80,13 @@ class Submission:
             message = "This idempotency key was already used for a different submission."
             raise ProblemError("conflict", message, "Use a new key for new jobs.")
         return earlier.job_id if earlier else None
+
+    def _prepare_each(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        for index, spec in enumerate(self.specs):
+            try:
+                yield self._prepare(spec)
+            except ProblemError as failure:
+                raise JobError(index, failure.problem) from None
 
     def _prepare(self, given: TaskSpec) -> tuple[str, dict[str, Any]]:
         source = sources.locate(given.code_url, self._output)

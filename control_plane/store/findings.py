@@ -3,21 +3,42 @@
 from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from control_plane.store import events, queries
 from control_plane.store.database import Lock, exclude_others, now
 from control_plane.store.schema import Record, findings
-from control_plane.views import FindingStatus
+from control_plane.views import FindingFilter, FindingStatus
+from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.crashes import Finding
 
 UNRESOLVED: tuple[FindingStatus, ...] = ("open", "regressed")
 
 
-def get(connection: Connection, prefix: str) -> Record:
+def page(
+    connection: Connection, where: FindingFilter, cursor: str | None, limit: int
+) -> tuple[Sequence[Record], str | None]:
+    wanted, conditions = where.model_dump(exclude_none=True), list[sa.ColumnElement[bool]]()
+    if where.status == "unresolved":
+        del wanted["status"]
+        conditions.append(findings.c.status.in_(UNRESOLVED))
+    if text := wanted.pop("search", "").strip():
+        described = (findings.c.details[name].as_string() for name in ("title", "crash_type", "function", "file"))
+        columns = [findings.c.id, findings.c.repository, *described]
+        conditions.append(sa.or_(*(column.icontains(text, autoescape=True) for column in columns)))
+    return queries.page(connection, findings, wanted, cursor, limit, *conditions)
+
+
+def get(connection: Connection, prefix: str, repository: str | None = None) -> Record:
+    """Forks can have the same bug, and so the same id. Without a repository, the one seen last is meant."""
     finding_id = queries.complete(connection, prefix, "finding", findings.c.id)
     query = findings.select().where(findings.c.id == finding_id)
-    return connection.execute(query.order_by(findings.c.last_seen.desc()).limit(1)).one()
+    if repository:
+        query = query.where(findings.c.repository == repository)
+    if row := connection.execute(query.order_by(findings.c.last_seen.desc()).limit(1)).first():
+        return row
+    raise ProblemError("not_found", f"That repository has no finding {finding_id}.")
 
 
 def worth_replaying(connection: Connection, repository: str, limit: int) -> Sequence[Record]:

@@ -7,19 +7,24 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from control_plane.store.schema import Record
-from stage_runner.contracts.base import Model, ProblemError
+from stage_runner.contracts.base import ProblemError
 
 MAX_PAGE = 500
 SELECTIVE = {"repository", "batch_id"}
 
 
 def page(
-    connection: Connection, table: sa.Table, where: Model, cursor: str | None, limit: int
+    connection: Connection,
+    table: sa.Table,
+    wanted: dict[str, str],
+    cursor: str | None,
+    limit: int,
+    *conditions: sa.ColumnElement[bool],
 ) -> tuple[Sequence[Record], str | None]:
     """Newest first. Rows added meanwhile do not shift later pages."""
     if not 1 <= limit <= MAX_PAGE:
         raise ProblemError("bad_limit", f"A page holds 1 to {MAX_PAGE} items.")
-    query, wanted = table.select(), where.model_dump(exclude_none=True)
+    query = table.select().where(*conditions)
     for name, value in wanted.items():
         # SQLite keeps no statistics, and would as soon walk every task of one kind as those of one repository.
         hide_index = name not in SELECTIVE and not SELECTIVE.isdisjoint(wanted)

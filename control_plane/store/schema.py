@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"  # the newest migration; knowing it saves importing Alembic on every start
+REVISION = "0002"  # the newest migration; knowing it saves importing Alembic on every start
 
 Record = Row[*tuple[Any, ...]]
 
@@ -54,6 +54,7 @@ tasks = Table(
     Column("renewed_at", Double, nullable=False, default=0),
     Column("expires_at", Double, nullable=False, default=0),
     Column("elapsed_seconds", Double, nullable=False, default=0),
+    Column("tokens_used", BigInteger, nullable=False, server_default="0"),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
     Index("tasks_by_status", "status", "seq"),
@@ -61,6 +62,7 @@ tasks = Table(
     Index("tasks_by_repository", "repository", "seq"),
     Index("tasks_by_batch", "batch_id", "seq"),
     Index("tasks_by_holder", "holder"),
+    Index("tasks_by_tokens", "tokens_used"),
     sqlite_autoincrement=True,
 )
 

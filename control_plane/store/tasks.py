@@ -1,16 +1,17 @@
 """A task's row, and the changes of status that it can go through."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
-from control_plane.store import events, stages
+from control_plane.store import events, queries, stages
 from control_plane.store.database import Store, now
 from control_plane.store.leases import orphaned
 from control_plane.store.schema import Record, tasks
-from control_plane.views import Status
+from control_plane.views import Status, TaskFilter
 from stage_runner.contracts.base import Problem, ProblemError
 
 
@@ -31,6 +32,35 @@ def of_job(connection: Connection, job_id: str) -> Sequence[Record]:
     """The task with this id, or the members of this batch."""
     query = tasks.select().where((tasks.c.id == job_id) | (tasks.c.batch_id == job_id))
     return sorted(connection.execute(query), key=lambda row: row.seq)
+
+
+def page(
+    connection: Connection, where: TaskFilter, cursor: str | None, limit: int
+) -> tuple[Sequence[Record], str | None]:
+    conditions = [_matches(where.search.strip())] if where.search else []
+    wanted = where.model_dump(exclude_none=True, exclude={"search"})
+    return queries.page(connection, tasks, wanted, cursor, limit, *conditions)
+
+
+def _matches(text: str) -> sa.ColumnElement[bool]:
+    """Names and ids are each looked for in their own index, so that no task's row is read only to be passed over."""
+    names = sa.select(tasks.c.repository).distinct().subquery()
+    named = sa.select(names.c.repository).where(names.c.repository.icontains(text, autoescape=True))
+    found = [sa.select(tasks.c.seq).where(tasks.c.repository.in_(named))]
+    if re.fullmatch("[0-9a-f]{4,16}", start := text.lower()):
+        last = start.ljust(16, "f")
+        found += [sa.select(tasks.c.seq).where(id_.between(start, last)) for id_ in (tasks.c.id, tasks.c.batch_id)]
+    return tasks.c.seq.in_(sa.union_all(*found))
+
+
+def executions_per_second(connection: Connection) -> float:
+    """Of the tasks that a live process drives: one whose holder died keeps its last figures."""
+    driven = sa.select(tasks.c.progress).where(tasks.c.status == "running", ~orphaned(connection))
+    return float(sum(progress["executions_per_second"] for progress in connection.scalars(driven) if progress))
+
+
+def tokens_used(connection: Connection) -> int:
+    return int(connection.scalar(sa.select(sa.func.sum(tasks.c.tokens_used)).where(tasks.c.tokens_used > 0)) or 0)
 
 
 def update(connection: Connection, task_id: str, **values: Any) -> None:

@@ -7,13 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path, PurePath
-from typing import Annotated, BinaryIO
-from urllib.parse import quote
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from control_plane import untrusted
+from control_plane.api.files import BINARY_REPLY, send_file
 from control_plane.api.installation import Here, Id, Text
 from stage_runner.contracts.base import Model, ProblemError
 from stage_runner.contracts.folder import TaskFolder
@@ -21,20 +21,7 @@ from stage_runner.contracts.folder import TaskFolder
 router = APIRouter(tags=["artifacts"])
 
 MAX_LISTING = 5000
-CHUNK_BYTES = 256 << 10
 LAST_DATE = 253_402_300_799  # a build can give a file any time at all
-
-TEXT_SUFFIXES = ".c .cc .cpp .cxx .h .hh .hpp .md .txt .log .dict .py .sh .lcov .info"
-# No script type and no SVG. What is not listed is a download.
-MEDIA_TYPES = {
-    **dict.fromkeys(TEXT_SUFFIXES.split(), "text/plain"),
-    **dict.fromkeys((".json", ".sarif"), "application/json"),
-    ".html": "text/html",
-    ".css": "text/css",
-}
-# No script and no form runs, and nothing loads from elsewhere. The page keeps its origin only so that the browser
-# sends the session along with its links and style sheet.
-INERT = "sandbox allow-same-origin; default-src 'none'; style-src 'self' 'unsafe-inline'; img-src data:"
 
 
 class Artifact(Model):
@@ -71,11 +58,7 @@ def list_artifacts(
     return ArtifactPage(items=page[:limit], next_cursor=str(start + limit) if len(page) > limit else None)
 
 
-@router.get(
-    "/task/{job_id}/artifacts/{path:path}",
-    response_class=StreamingResponse,
-    responses={200: {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}},
-)
+@router.get("/task/{job_id}/artifacts/{path:path}", response_class=StreamingResponse, responses=BINARY_REPLY)
 def read_artifact(here: Here, job_id: Id, path: Text, download: bool = False) -> StreamingResponse:
     """Regular files only: links are never followed."""
     root, relative = here.service.folder(job_id), PurePath(path)
@@ -83,14 +66,7 @@ def read_artifact(here: Here, job_id: Id, path: Text, download: bool = False) ->
         file = untrusted.open_file(root, relative)
     except OSError:
         raise ProblemError("not_found", "The task has no such file.") from None
-    size, media_type = os.fstat(file.fileno()).st_size, MEDIA_TYPES.get(relative.suffix)
-    disposition = "inline" if media_type and not download else "attachment"
-    headers = {
-        "Content-Length": str(size),
-        "Content-Disposition": f"{disposition}; filename*=UTF-8''{quote(relative.name, safe='')}",
-        "Content-Security-Policy": INERT,
-    }
-    return StreamingResponse(_chunks(file, size), headers=headers, media_type=media_type or "application/octet-stream")
+    return send_file(file, relative.name, download=download)
 
 
 def _children(root: Path, relative: PurePath) -> list[tuple[PurePath, os.stat_result]]:
@@ -121,11 +97,3 @@ def _artifact(path: PurePath, status: os.stat_result) -> Artifact:
     return Artifact(
         path=str(path), is_folder=is_folder, size=0 if is_folder else status.st_size, modified_at=modified_at
     )
-
-
-def _chunks(file: BinaryIO, size: int) -> Iterator[bytes]:
-    """No more than was announced, though the file may still be growing."""
-    with file:
-        while chunk := file.read(min(size, CHUNK_BYTES)):
-            size -= len(chunk)
-            yield chunk

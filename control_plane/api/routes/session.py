@@ -17,6 +17,8 @@ open_router = APIRouter(include_in_schema=False)
 def follow_link(here: Here, request: Request, ticket: str = "") -> Response:
     """The link holds a ticket that expires, never the token, since it ends up in a browser's history."""
     if not here.access.honours("link", ticket):
+        if "text/html" in request.headers.get("Accept", ""):
+            return RedirectResponse("./?link=expired", HTTPStatus.SEE_OTHER)
         raise ProblemError("unauthorized", "This link has expired.", "Start `harrow serve` again for a new one.")
     response = RedirectResponse("./", HTTPStatus.SEE_OTHER)
     _start_session(here, request, response)

@@ -41,7 +41,8 @@ def get_system(here: Here) -> System:
         ),
         executor=ExecutorState(kind=settings.executor, problem=here.hindrance()),
         model=ModelState(name=settings.model, key_set=bool(settings.model_api_key)),
-        tokens_used=0,  # no stage asks a model
+        executions_per_second=here.service.executions_per_second(),
+        tokens_used=here.service.tokens_used(),
         limits=Limits(upload_mb=here.rules.max_upload_mb),
     )
 

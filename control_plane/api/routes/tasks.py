@@ -5,12 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Query
 
 from control_plane.api.admission import admit_job
-from control_plane.api.installation import Cursor, Here, Id, Limit, Text
+from control_plane.api.errors import FieldError
+from control_plane.api.installation import Cursor, Here, Id, Limit
 from control_plane.api.schemas import PruneOrder, Receipt, Submission
-from control_plane.views import JobView, LogChunk, PruneReport, Sample, Status, TaskFilter, TaskPage
+from control_plane.service.submission import JobError
+from control_plane.views import JobView, PruneReport, Sample, Status, TaskFilter, TaskPage
 from stage_runner.contracts.base import Line, ProblemError
 
 router = APIRouter(tags=["tasks"])
+
+FIELDS_AT_FAULT = {"bad_source": "code_url", "bad_url": "code_url", "bad_ref": "ref", "bad_prefix": "dependency_prefix"}
 
 
 @router.post("/task")
@@ -31,7 +35,11 @@ def submit_task(
 
     defaults = settings.default_budgets
     specs = [spec.model_copy(update=defaults.model_dump(exclude=spec.model_fields_set)) for spec in submission.jobs]
-    job = here.service.submit(specs, idempotency_key, private_hosts=rules.allowed_hosts, admit=admit)
+    try:
+        job = here.service.submit(specs, idempotency_key, private_hosts=rules.allowed_hosts, admit=admit)
+    except JobError as failure:
+        field = FIELDS_AT_FAULT.get(failure.problem.code)
+        raise FieldError(f"jobs.{failure.index}" + (f".{field}" if field else ""), failure.problem) from None
     # A scheduler may have taken it already. The receipt says what happened to the request, the job view the rest.
     return Receipt(job_id=job.job_id, status="queued" if job.status == "running" else job.status)
 
@@ -43,11 +51,12 @@ def list_tasks(
     kind: Line | None = None,
     repository: Line | None = None,
     batch_id: Line | None = None,
+    search: Annotated[Line | None, Query(description="Part of a repository's name, or the start of an id")] = None,
     cursor: Cursor = None,
     limit: Limit = 50,
 ) -> TaskPage:
     """Newest first."""
-    where = TaskFilter(status=status, kind=kind, repository=repository, batch_id=batch_id)
+    where = TaskFilter(status=status, kind=kind, repository=repository, batch_id=batch_id, search=search)
     return here.service.tasks(where, cursor, limit)
 
 
@@ -72,12 +81,6 @@ def stop_task(here: Here, job_id: Id) -> JobView:
 def resume_task(here: Here, job_id: Id) -> JobView:
     """Safe to repeat. The task goes on at the stage it was in."""
     return here.service.resume(job_id)
-
-
-@router.get("/task/{job_id}/logs/{stage}")
-def read_log(here: Here, job_id: Id, stage: Text, offset: Annotated[int, Query(ge=0, le=2**40)] = 0) -> LogChunk:
-    """`stage` is a key such as `run-2-0`. To follow a log, ask again from `next_offset`."""
-    return here.service.log(job_id, stage, offset)
 
 
 @router.get("/task/{job_id}/series")
