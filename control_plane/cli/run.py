@@ -25,6 +25,10 @@ def fuzz(
     image: options.Image = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Do not start from an earlier task's corpus.")] = False,
     repository: options.Repository = None,
+    model: options.Model = None,
+    temperature: options.Temperature = None,
+    prompt: options.Prompt = None,
+    token_limit: options.TokenLimit = None,
     no_sandbox: options.NoSandbox = False,
     server: options.Server = None,
     detach: options.Detach = False,
@@ -47,6 +51,10 @@ def fuzz(
         build_command=build_command,
         dependency_prefix=prefix and absolute_source(prefix),
         image=image,
+        model=model,
+        temperature=temperature,
+        prompt=prompt,
+        token_limit=token_limit,
     )
     with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
         follow_to_exit(client, client.submit([spec]), detach=detach, json=json)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ConfigDict, JsonValue
 
 from stage_runner.contracts.base import Document, Model, Name, Problem
+from stage_runner.contracts.models import ModelUsage
 from stage_runner.contracts.task import TaskSpec
 
 TrustClass = Literal["fetch", "think", "execute"]
@@ -63,6 +64,7 @@ class StageProgress(Document):
     fuzz_cpu_seconds: float | None = None
     edges: int | None = None
     crashes: int | None = None
+    model: ModelUsage | None = None  # heeded only in class `think`
 
 
 class StageRecord(Document):

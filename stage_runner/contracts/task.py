@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stage_runner.contracts.base import Line, Model, Name, Script
+from stage_runner.contracts.base import Line, Name, Script
+from stage_runner.contracts.models import ModelChoice
 
 TaskKind = Literal["fuzz", "repro"]
 
 Budget = Annotated[float, Field(ge=0, le=366 * 86_400, allow_inf_nan=False)]
 
 
-class TaskSpec(Model):
+class TaskSpec(ModelChoice):
     """Budgets are seconds, and 0 means unlimited."""
 
     code_url: Line
