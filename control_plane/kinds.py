@@ -4,10 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from control_plane.settings import Settings
 from stage_runner.contracts.coverage import Ratio
 from stage_runner.contracts.crashes import Finding, ReproResult
+from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.summary import FuzzResult
-from stage_runner.contracts.task import TaskKind
+from stage_runner.contracts.task import TaskKind, TaskSpec
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,12 @@ class Outcome:
 class Kind:
     outcome: Callable[[dict[str, Any]], Outcome]
     # What is placed in inputs/earlier: the repository's corpus and findings, or the one finding that the spec names.
-    inherits: Literal["repository", "finding", "nothing"] = "nothing"
+    # `cache` is the work/cache of this kind's last task on the same source. A kind that runs none of a repository's
+    # code may take `downloads`: the same, from any source with the repository's name.
+    inherits: Literal["repository", "finding", "cache", "downloads", "nothing"] = "nothing"
+    # Fields of the spec that name a local file or an upload, with the name that each gets in inputs/.
+    input_files: dict[str, str] = field(default_factory=dict)
+    place_inputs: Callable[[TaskSpec, TaskFolder, Settings], None] | None = None  # for whatever else it needs there
 
 
 def _fuzz_outcome(stored: dict[str, Any]) -> Outcome:
