@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from control_plane.executors.base import Executor
+from control_plane.models import connection_for
 from control_plane.output import OutputFolder
 from control_plane.scheduler.graphs import Graphs
 from control_plane.settings import Settings
 from control_plane.store.leases import Holder, Lease
 from control_plane.store.schema import Record
+from stage_runner.contracts.models import REPLAY
 from stage_runner.contracts.source import CREDENTIALS_VARIABLE, KNOWN_HOSTS_VARIABLE, GitAddress
 from stage_runner.contracts.stage import TrustClass
 from stage_runner.contracts.task import TaskSpec
@@ -50,13 +52,17 @@ class HeldTask:
             yield connection
 
     def secrets(self, trust: TrustClass) -> dict[str, str]:
+        settings = self.replica.settings
+        if trust == "think" and self.spec.model and not self.spec.model.startswith(REPLAY):
+            return connection_for(settings, self.spec.model).environment
         if trust != "fetch":
             return {}
-        settings = self.replica.settings
         credentials = {host.lower(): secret.get_secret_value() for host, secret in settings.git_credentials.items()}
         if self._url_credentials and (address := GitAddress.parse(self.spec.code_url)):
             credentials[address.authority] = self._url_credentials
         secrets = {CREDENTIALS_VARIABLE: json.dumps(credentials)} if credentials else {}
+        addresses = {"HARROW_CVE_URL": settings.cve_url, "HARROW_PATCH_URL": settings.patch_url}
+        secrets |= {name: address for name, address in addresses.items() if address}
         with suppress(OSError):
             known_hosts = settings.git_known_hosts.read_text(errors="replace")
             if len(known_hosts) < 100_000:  # the kernel refuses a variable past 128 KiB
