@@ -2,6 +2,7 @@
 
 import time
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -18,24 +19,35 @@ PASSING = (408, 429, 500, 502, 503, 504)
 class Web:
     """Failures are ProblemErrors with this `code` and `remedy`. Safe to share between threads."""
 
-    def __init__(self, seconds: float, code: str, remedy: str) -> None:
+    def __init__(self, seconds: float, code: str, remedy: str, certificates: Path | None = None) -> None:
         self._deadline = time.monotonic() + seconds
         self._code, self._remedy = code, remedy
         direct: dict[str, httpx.BaseTransport | None] = {f"all://{host}": None for host in LOOPBACK}
-        self._http = httpx.Client(follow_redirects=True, headers={"User-Agent": "harrow"}, mounts=direct)
+        trusted = httpx.create_ssl_context()
+        if certificates:
+            trusted.load_verify_locations(certificates)
+        self._http = httpx.Client(
+            follow_redirects=True, headers={"User-Agent": "harrow"}, mounts=direct, verify=trusted
+        )
 
     def close(self) -> None:
         self._http.close()
 
     def read(self, url: str, max_bytes: int, json: Any = None) -> bytes | None:
         """None where the server has no such thing. With `json`, a POST that must be safe to repeat."""
+        page = self.page(url, max_bytes, json)
+        return page[1] if page else None
+
+    def page(self, url: str, max_bytes: int, json: Any = None, accept: str = "*/*") -> tuple[str, bytes] | None:
+        """As `read`, with the address that redirects led to."""
+        method, headers = "GET" if json is None else "POST", {"Accept": accept}
         for attempt in range(TRIES):
             pause = FIRST_PAUSE_SECONDS * 2**attempt
             try:
                 timeout = max(min(IDLE_SECONDS, self._seconds_left), 0.01)
-                with self._http.stream("GET" if json is None else "POST", url, json=json, timeout=timeout) as reply:
+                with self._http.stream(method, url, json=json, headers=headers, timeout=timeout) as reply:
                     if reply.is_success:
-                        return self._body(url, reply, max_bytes)
+                        return without_login(str(reply.url)), self._body(url, reply, max_bytes)
                     if reply.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
                         return None
                     cause = f"answered {reply.status_code} {reply.reason_phrase}"
