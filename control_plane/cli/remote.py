@@ -59,7 +59,10 @@ class RemoteService:
 
     def submit(self, specs: Sequence[TaskSpec]) -> JobView:
         # Fields that the user left out take the server's defaults.
-        jobs = [spec.model_dump(mode="json", exclude_unset=True) | self._send_source(spec) for spec in specs]
+        jobs = [
+            spec.model_dump(mode="json", exclude_unset=True) | self._send_source(spec) | self._send_files(spec)
+            for spec in specs
+        ]
         headers = {"Idempotency-Key": secrets.token_hex(16)}
         return self.get(self._call(Receipt, "POST", "task", json={"jobs": jobs}, headers=headers).job_id)
 
@@ -153,18 +156,33 @@ class RemoteService:
             return {}
         with tempfile.TemporaryDirectory(prefix="harrow-upload-") as scratch:
             archive = packing.pack(path, spec.ref, Path(scratch), self._settings)
-            # Asked first, since a server that refuses a large body may only drop the connection.
-            if archive.stat().st_size > (limit := self._call(System, "GET", "system").limits.upload_mb) << 20:
-                remedy = "Give a git URL, or have the operator raise HARROW_MAX_UPLOAD_MB."
-                raise ProblemError("bad_source", f"{path} is larger than the server's limit of {limit} MB.", remedy)
-
-            def send() -> httpx.Response:
-                with archive.open("rb") as file:
-                    return self._http.post("uploads", content=file)
-
-            upload = self._read(Upload, self._patiently(send))
+            upload = self._upload(archive, path)
         repository = spec.repository or sources.repository_of(str(path))
-        return {"code_url": upload.code_url, "ref": None, "repository": repository}
+        return {"code_url": upload, "ref": None, "repository": repository}
+
+    def _send_files(self, spec: TaskSpec) -> dict[str, str]:
+        """The fields that name other files on this machine."""
+        from control_plane.kinds import KINDS
+        from control_plane.service.sources import UPLOAD
+
+        named = {field: getattr(spec, field) for field in KINDS[spec.kind].input_files}
+        local = {field: Path(name) for field, name in named.items() if name and not UPLOAD.fullmatch(name)}
+        for path in local.values():
+            if not path.is_file():
+                raise ProblemError("bad_input", f"{path} is not a file.", "Check the path.")
+        return {field: self._upload(path, path) for field, path in local.items()}
+
+    def _upload(self, content: Path, origin: Path) -> str:
+        # Asked first, since a server that refuses a large body may only drop the connection.
+        if content.stat().st_size > (limit := self._call(System, "GET", "system").limits.upload_mb) << 20:
+            remedy = "Give a git URL, or have the operator raise HARROW_MAX_UPLOAD_MB."
+            raise ProblemError("bad_source", f"{origin} is larger than the server's limit of {limit} MB.", remedy)
+
+        def send() -> httpx.Response:
+            with content.open("rb") as file:
+                return self._http.post("uploads", content=file)
+
+        return self._read(Upload, self._patiently(send)).code_url
 
     def _call(self, model: type[M], method: str, path: str, **options: Any) -> M:
         return self._read(model, self._patiently(lambda: self._http.request(method, path, **options)))
