@@ -37,6 +37,7 @@ TIMEOUT = httpx.Timeout(300, connect=10)
 PATIENCE_SECONDS = 120
 PAUSE_SECONDS = 1
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
+NAMED_ON_THE_SERVER = {"livepatch", "ask"}  # their `code_url` is a kernel or an earlier task
 PASSING = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
@@ -151,6 +152,8 @@ class RemoteService:
         from control_plane.cli import packing
         from control_plane.service import sources
 
+        if spec.kind in NAMED_ON_THE_SERVER:
+            return {}
         path = sources.local_path(spec.code_url)
         if path is None or sources.UPLOAD.fullmatch(spec.code_url):
             return {}

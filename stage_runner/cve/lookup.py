@@ -11,7 +11,7 @@ import httpx
 
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.cve import CVE_ID, CVE_URL_VARIABLE, PATCH_URL_VARIABLE, CveLookup, FixCommit, FixPatch
-from stage_runner.cve.records import RELEASE, Record, read_pairs, read_record, release_order, series_of
+from stage_runner.cve.records import COMMIT, RELEASE, Record, read_pairs, read_record, release_order, series_of
 from stage_runner.fetching.web import Web, without_login
 
 RECORD_URLS = (
@@ -25,6 +25,7 @@ MAX_PATCH_BYTES = 4 << 20
 MAX_COMMITS = 40
 BACKPORT = re.compile(r"^(commit [0-9a-f]{12,40} upstream|\[ ?upstream commit [0-9a-f]{12,40})", re.I | re.M)
 ELSEWHERE = "Give the fix as a patch file or a commit instead."
+OUTAGE = f"Try again later, name a mirror in {CVE_URL_VARIABLE} and {PATCH_URL_VARIABLE}, or give a patch file."
 
 
 def look_up(cve: str, kernel: str | None = None, seconds: float = 60) -> CveLookup:
@@ -38,8 +39,7 @@ def look_up(cve: str, kernel: str | None = None, seconds: float = 60) -> CveLook
     name = f"CVE-{parts[1]}-{parts[2]}"
     record_urls = [url.replace("{year}", parts[1]) for url in _addresses(CVE_URL_VARIABLE, RECORD_URLS, "{id}")]
     patch_urls = _addresses(PATCH_URL_VARIABLE, PATCH_URLS, "{commit}")
-    remedy = f"Try again later, or name a mirror in {CVE_URL_VARIABLE} and {PATCH_URL_VARIABLE}. {ELSEWHERE}"
-    with closing(Web(seconds, "cve_unavailable", remedy)) as web:
+    with closing(Web(seconds, "cve_unavailable", OUTAGE)) as web:
         url, record = _record(web, name, [url.replace("{id}", name) for url in record_urls])
         wanted, notes = _choose(record, series_of(version[0]) if version else None)
         if len(wanted) > MAX_COMMITS:
@@ -55,6 +55,13 @@ def look_up(cve: str, kernel: str | None = None, seconds: float = 60) -> CveLook
         chosen=chosen,
         notes=notes,
     )
+
+
+def look_up_commit(commit: str, seconds: float = 60) -> FixPatch:
+    if not COMMIT.fullmatch(commit):
+        raise ProblemError("bad_commit", f"{commit[:80]!r} is not a commit's hash.", "Give 7 to 40 of its digits.")
+    with closing(Web(seconds, "cve_unavailable", OUTAGE)) as web:
+        return _patch(web, FixCommit(commit=commit), _addresses(PATCH_URL_VARIABLE, PATCH_URLS, "{commit}"))
 
 
 def _addresses(variable: str, default: str, placeholder: str) -> list[str]:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stage_runner.contracts.base import ProblemError
-from stage_runner.cve import look_up
+from stage_runner.cve import look_up, look_up_commit
 from stage_runner.cve.records import read_pairs, read_record
 from stage_runner.fetching import web
 from tests.support.cve_server import INTRODUCED, STABLE, CveServer, cve_record, osv_record
@@ -110,6 +110,12 @@ def test_an_older_record_gives_its_linked_commit_and_not_a_release_tag(server):
     found = look_up(CVE, "6.1")
     assert [patch.commit for patch in found.chosen] == [fix]
     assert "check them" in found.notes[0]
+
+
+def test_a_commit_is_fetched_by_its_hash_alone(server):
+    assert "+new in 6.14" in look_up_commit(server.commits["6.14"]).patch
+    with pytest.raises(ProblemError, match="not a commit's hash"):
+        look_up_commit("HEAD&id2=1")
 
 
 def test_unknown_rejected_and_foreign_cves_each_say_so(server):
