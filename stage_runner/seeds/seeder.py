@@ -17,10 +17,11 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.knowledge.references import References
+from stage_runner.project_file import matching_files, read_project_file
 from stage_runner.seeds.corpus import add_inputs, input_name
 from stage_runner.seeds.dictionaries import add_words, repository_dictionaries, words_near
 from stage_runner.seeds.literals import Example, find_examples
-from stage_runner.seeds.samples import SampleGroup, find_samples
+from stage_runner.seeds.samples import LARGEST_SAMPLE, SampleGroup, find_samples, source_files
 from stage_runner.synthesis.words import words_of
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
@@ -29,6 +30,8 @@ FIRST_FILES = 8
 FIRST_EXAMPLES = 6
 MOST_FILES = 600
 MOST_FILE_BYTES = 2 << 20
+MOST_NAMED = 10_000
+MOST_NAMED_BYTES = 32 << 20
 MOST_EXAMPLES = 5000
 MOST_EXAMPLE_BYTES = 1 << 20
 FILES_OF_AN_INCIDENTAL_FORMAT = 3
@@ -53,7 +56,7 @@ class Seeder:
         passed = self._passed_to(harness)
         examples = (example.data for example in self._examples if passed.search(example.context))
         seeds = [*islice(files, FIRST_FILES), *islice(examples, FIRST_EXAMPLES)]
-        add_inputs(self.folder.corpus(harness.name), seeds or FALLBACK_SEEDS)
+        add_inputs(self.folder.corpus(harness.name), [*self._named_seeds, *seeds] or FALLBACK_SEEDS)
 
     def add_accepted(self, harnesses: list[Harness], cpu_seconds: float, seconds: float) -> float:
         """Seed built harnesses with the candidates that reach new edges. Returns the CPU seconds of executing them.
@@ -140,6 +143,13 @@ class Seeder:
 
     def _name_words(self, harness: Harness) -> tuple[str, ...]:
         return words_of(self._entry_name(harness))
+
+    @cached_property
+    def _named_seeds(self) -> list[bytes]:
+        source = self.folder.source
+        paths = matching_files("seeds", read_project_file(source).seeds, source_files(self.folder))
+        fitting = sorted((size, path) for path in paths if (size := (source / path).stat().st_size) <= LARGEST_SAMPLE)
+        return list(_within(((source / path).read_bytes() for _, path in fitting), MOST_NAMED, MOST_NAMED_BYTES))
 
     @cached_property
     def _samples(self) -> list[SampleGroup]:

@@ -106,6 +106,13 @@ class Catalog:
     def whole_reach(self) -> int:
         return max(union_of(list(self.calls.values())).bit_count(), 1)
 
+    def leave_out(self, calls: list[Call], reason: str) -> None:
+        for call in calls:
+            self.left_out[call.function.symbol] = reason
+            del self.calls[call.key]
+        if calls:
+            self._drop_unreachable()
+
     def makers_of(self, kind: ObjectType) -> list[Call]:
         return [call for call in self.calls.values() if kind in call.makes]
 

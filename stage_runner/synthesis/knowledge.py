@@ -6,10 +6,12 @@ from stage_runner.contracts.api import Api
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.ownership import Effects, Ownership
 from stage_runner.documents import load, load_or_empty
+from stage_runner.project_file import read_project_file
 from stage_runner.synthesis.calls import Call, Catalog, satisfiable
 from stage_runner.synthesis.constraints import Constraints, load_constraints
 from stage_runner.synthesis.priors import expected_effects
 from stage_runner.synthesis.roles import UnknownRoleError
+from stage_runner.synthesis.selection import select_functions
 from stage_runner.synthesis.steps import Step, comes_from, write_step
 
 
@@ -20,6 +22,7 @@ class Knowledge:
     @classmethod
     def of(cls, folder: TaskFolder) -> "Knowledge":
         catalog = Catalog(load(folder.analysis_context, Api))
+        select_functions(catalog, read_project_file(folder.source))
         return cls(catalog, load_or_empty(folder.ownership, Ownership), load_constraints(folder))
 
     def effects_of(self, call: Call) -> Effects:

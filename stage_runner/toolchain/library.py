@@ -9,6 +9,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.library import LeftOut, LibraryBuild, RuntimeFacts
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import save, write_atomically
+from stage_runner.project_file import matching_files, read_project_file
 from stage_runner.toolchain.archives import ARCHIVES, files_read, make_unit, pack_archive
 from stage_runner.toolchain.cache import fingerprint, restore_build, store_build
 from stage_runner.toolchain.description import common_defines, likely_public, needed_dialect, public_include_dirs
@@ -24,6 +25,7 @@ from stage_runner.toolchain.runtime_facts import CANARY_RUNS, probe_sanitizers
 from stage_runner.toolchain.sources import is_auxiliary, is_header, language_of, list_files
 from stage_runner.toolchain.systems.discovery import LOOSE_SOURCES, USERS_COMMAND, Candidate, find_candidates
 from stage_runner.toolchain.systems.loose import header_recipe, stands_for_header
+from stage_runner.toolchain.systems.make import users_command
 from stage_runner.toolchain.systems.recipe import Recipe
 from stage_runner.toolchain.tree import TREE, copy_source, keep_generated, remove_tree, removed_headers
 
@@ -71,7 +73,9 @@ def _candidates(context: StageContext) -> list[Candidate]:
     if spec.dependency_prefix and not Path(spec.dependency_prefix).is_dir():
         message = f"The dependency prefix {spec.dependency_prefix} is not a folder."
         raise ProblemError("bad_dependency_prefix", message, "Name a folder that holds include/ and lib/.")
-    return [USERS_COMMAND] if spec.build_command else find_candidates(files)
+    # A mistake in the file shows now, and not after the build.
+    matching_files("seeds", read_project_file(context.folder.source).seeds, files)
+    return [USERS_COMMAND] if users_command(context) else find_candidates(files)
 
 
 def _first_that_builds(context: StageContext, candidates: list[Candidate]) -> tuple[LibraryBuild, int]:
@@ -101,7 +105,8 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
     recipe = _recipe(recorder, candidate)
     searched = search_path([flag for unit in recipe.units for flag in unit.flags])
     includes = Includes(recorder.root, searched)
-    optional = {} if candidate is LOOSE_SOURCES else optional_parts(recipe, includes)
+    is_told = bool(read_project_file(folder.source).headers)
+    optional = {} if candidate is LOOSE_SOURCES or is_told else optional_parts(recipe, includes)
     context.report(StageProgress(message=f"compiling {len(recipe.units)} sources ({candidate})"))
     fitting = Fitting(context, recipe)
     fitting.fit(list(optional.values()), known_broken)
@@ -114,7 +119,7 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
     if all(map(stands_for_header, sources)):
         system = "single-header" if any(each.strong for each in symbols) else "header-only"
         headers = [header for header in headers if str(header) in read]
-    elif headers:
+    elif headers and not is_told:
         headers = headers + [header for header, unit in optional.items() if Path(unit.source) in sources]
         headers = list(dict.fromkeys(headers + uninstalled_interfaces(fitting, headers, includes)))
     instrumented = sum(each.instrumented for each in symbols)
@@ -146,6 +151,9 @@ def _recipe(recorder: Recorder, candidate: Candidate) -> Recipe:
     remove_tree(recorder.root / ARCHIVES)
     copy_source(recorder.context.folder.source, recorder.tree)
     recipe = candidate.recipe(recorder, recorder.tree / candidate.folder)
+    if named := read_project_file(recorder.context.folder.source).headers:
+        built = filter(is_header, list_files(recorder.tree))  # those that the build wrote too
+        recipe.headers = [TREE / path for path in matching_files("headers", named, built)]
     if not recipe.units and recipe.headers and not _has_unbuilt_sources(recipe, recorder):
         recipe = header_recipe(recorder, recipe.headers)
     if not recipe.units:

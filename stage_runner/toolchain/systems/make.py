@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from stage_runner.context import StageContext
+from stage_runner.project_file import read_project_file
 from stage_runner.toolchain.recording.recorder import Recorder
 from stage_runner.toolchain.sources import is_header
 from stage_runner.toolchain.systems.recipe import Recipe
@@ -27,8 +29,12 @@ def make_recipe(recorder: Recorder, project: Path) -> Recipe:
     return recorded_recipe(recorder, succeeded=succeeded, headers=installed_by_make(recorder, project))
 
 
+def users_command(context: StageContext) -> str | None:
+    return context.request.spec.build_command or read_project_file(context.folder.source).build_command
+
+
 def command_recipe(recorder: Recorder, project: Path) -> Recipe:
-    built = recorder.build(["sh", "-c", recorder.context.request.spec.build_command or ""], project)
+    built = recorder.build(["sh", "-c", users_command(recorder.context) or ""], project)
     return recorded_recipe(recorder, succeeded=built.ok)
 
 
