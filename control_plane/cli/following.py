@@ -26,6 +26,11 @@ def follow_to_exit(client: Client, job: JobView, *, detach: bool, json: bool) ->
     if detach:
         print_json(job) if json else typer.echo(job.job_id)
         raise typer.Exit
+    raise typer.Exit(summaries.exit_status(client, follow(client, job, json=json)))
+
+
+def follow(client: Client, job: JobView, *, json: bool) -> JobView:
+    """Prints how it ended."""
     with _stop_requests() as requests:
         _announce(job)
         job = _follow(client, job, requests)
@@ -34,7 +39,7 @@ def follow_to_exit(client: Client, job: JobView, *, detach: bool, json: bool) ->
         summaries.print_problem(job, errors)
     else:
         summaries.print_summary(client, job)
-    raise typer.Exit(summaries.exit_status(client, job))
+    return job
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from control_plane.cli import doctor, findings, manage, run, serve
+from control_plane.cli import ci, doctor, export, findings, manage, run, serve
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
@@ -19,6 +19,8 @@ app = typer.Typer(
 for command in (run.fuzz, manage.tasks, manage.show, manage.logs, manage.stop, run.resume, run.repro):
     app.command()(command)
 app.add_typer(findings.app, name="findings")
+app.command()(ci.ci)
+app.command()(export.export)
 app.command()(manage.prune)
 app.command()(serve.serve)
 app.command()(doctor.doctor)

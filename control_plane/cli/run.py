@@ -7,14 +7,16 @@ import typer
 from control_plane.cli import options
 from control_plane.cli.connection import connect
 
+FuzzCpu = Annotated[
+    float, options.duration("--fuzz-cpu", "CPU time spent executing inputs, over all cores. [default: no cap]")
+]
+
 
 def fuzz(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder, a git URL or a source archive.")],
     ref: options.Ref = None,
     time: options.Time = 600,
-    fuzz_cpu: Annotated[
-        float, options.duration("--fuzz-cpu", "CPU time spent executing inputs, over all cores. [default: no cap]")
-    ] = 0,
+    fuzz_cpu: FuzzCpu = 0,
     round_time: Annotated[float, options.duration("--round-time", "The longest that one round of fuzzing may be.")] = 0,
     workers: Annotated[
         int | None, typer.Option(min=1, max=256, metavar="N", help="Fuzzers side by side. [default: one a core]")

@@ -104,6 +104,10 @@ class TaskFolder:
         return self.fuzz / "constraint_memory.json"
 
     @property
+    def export(self) -> Path:
+        return self.fuzz / "export.zip"
+
+    @property
     def sarif(self) -> Path:
         return self.root / "findings.sarif"
 

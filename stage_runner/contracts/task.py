@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from stage_runner.contracts.base import Line, Name, Script
+from stage_runner.contracts.changes import ChangeSpec
 from stage_runner.contracts.models import ModelChoice
 
 TaskKind = Literal["fuzz", "repro"]
@@ -12,7 +13,7 @@ TaskKind = Literal["fuzz", "repro"]
 Budget = Annotated[float, Field(ge=0, le=366 * 86_400, allow_inf_nan=False)]
 
 
-class TaskSpec(ModelChoice):
+class TaskSpec(ChangeSpec, ModelChoice):
     """Budgets are seconds, and 0 means unlimited."""
 
     code_url: Line

@@ -1,21 +1,15 @@
 """`harrow fuzz` as a user runs it: every stage is real, and runs in its sandbox."""
 
 import json
-import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
-
-import pytest
 
 from stage_runner.contracts.fuzzing import RunLedger
 from stage_runner.documents import load
 from tests.support.tasks import LIBRARIES, REPOSITORY
 from tests.support.waiting import wait_for
 
-HARROW = Path(sys.executable).with_name("harrow")
 PROMISED_FILES = [
     "fuzz/harnesses/*.c",
     "fuzz/corpus/*/*",
@@ -30,37 +24,6 @@ PROMISED_FILES = [
     *(f"crashes/*/{name}" for name in ("crash_info.md", "crash_triage.json", "repro_context.json")),
     "crashes/*/crash_analysis.md",
 ]
-
-
-class Harrow:
-    def __init__(self, home):
-        self.home = home
-        self.started = []
-
-    def start(self, *arguments):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("HARROW_")}
-        environment = inherited | {"HARROW_HOME": str(self.home)}
-        self.started.append(subprocess.Popen([HARROW, *arguments, "--json"], env=environment, stdout=subprocess.PIPE))
-        return self.started[-1]
-
-    def finish(self, process):
-        printed, _ = process.communicate()
-        return process.returncode, json.loads(printed)
-
-    def run(self, *arguments):
-        return self.finish(self.start(*arguments))
-
-    def files(self, pattern):
-        return list(self.home.glob(f"output/*/{pattern}"))
-
-
-@pytest.fixture
-def harrow(tmp_path):
-    harrow = Harrow(tmp_path / "home é")
-    yield harrow
-    for process in harrow.started:
-        process.kill()
-        process.wait()
 
 
 def contents(folder):

@@ -1,0 +1,1 @@
+"""A task's harnesses, packed for continuous fuzzing elsewhere."""
