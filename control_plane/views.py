@@ -7,6 +7,7 @@ from pydantic import GetJsonSchemaHandler, JsonValue, TypeAdapter
 
 from stage_runner.contracts.base import Line, Model, Problem
 from stage_runner.contracts.crashes import Finding, ReproResult, Verdict
+from stage_runner.contracts.models import ModelUsage
 from stage_runner.contracts.stage import StageId
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import TaskSpec
@@ -68,6 +69,7 @@ class JobView(Model):
     error: Problem | None = None
     result: Annotated[dict[str, JsonValue], _ByKind] | None = None
     progress: Progress | None = None
+    model: ModelUsage | None = None
     spec: TaskSpec | None = None
     repository: str | None = None
     commit: str | None = None

@@ -24,6 +24,7 @@ def task_view(row: Record, output: OutputFolder, stage_rows: Sequence[Record] = 
         error=row.error,
         result=row.result,
         progress=row.progress,
+        model=row.model_usage,
         spec=row.spec,
         repository=row.repository,
         commit=row.commit,

@@ -55,6 +55,7 @@ tasks = Table(
     Column("expires_at", Double, nullable=False, default=0),
     Column("elapsed_seconds", Double, nullable=False, default=0),
     Column("tokens_used", BigInteger, nullable=False, server_default="0"),
+    Column("model_usage", Json),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
     Index("tasks_by_status", "status", "seq"),
