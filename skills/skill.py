@@ -25,6 +25,7 @@ class Header(BaseModel):
     name: str
     description: str
     context: dict[str, PositiveInt]  # the sections of data that it is given, in order, with the tokens of each
+    includes: list[str] = []  # names of .md files here that several briefs share
     tool_turns: int = 4  # how often it may call tools before it has to answer
 
 
@@ -33,12 +34,13 @@ class Skill:
     header: Header
     text: str
     answer: type[Shape]
+    shared: str
 
     def brief(self, variant: str) -> str:
         common, *rest = re.split(r"^## (Steps|Examples)\n", self.text, flags=re.MULTILINE)
         extras = dict(zip(rest[::2], rest[1::2], strict=True))
         section = SECTION_OF_VARIANT[variant]
-        return (f"{common}## {section}\n{extras[section]}" if section in extras else common).strip()
+        return (common + self.shared + (f"## {section}\n{extras[section]}" if section in extras else "")).strip()
 
 
 def skill_names() -> list[str]:
@@ -51,4 +53,6 @@ def load_skill(name: str) -> Skill:
         raise LookupError(f"There is no skill named {name}.")
     _, header, text = (FOLDER / name / "SKILL.md").read_text(encoding="utf-8").split("---\n", 2)
     answer = importlib.import_module(f"skills.{name}.schema").Answer
-    return Skill(Header.model_validate(yaml.safe_load(header)), text, answer)
+    parsed = Header.model_validate(yaml.safe_load(header))
+    shared = "".join((FOLDER / f"{each}.md").read_text(encoding="utf-8") + "\n" for each in parsed.includes)
+    return Skill(parsed, text, answer, shared)

@@ -1,7 +1,7 @@
 """Asking the control plane for stages of the catalog, with their types."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from langgraph.types import interrupt
 
@@ -98,6 +98,15 @@ class Dispatch(Model):
         self.background = [call for call in self.background if call.stage != stage.name]
         return [Outcome.of(stage, result) for result in self._await(calls)]
 
+    def first_of(self, *stages: Stage[Any, Any]) -> set[str]:
+        """Waits until one of these background stages has ended, and names those that have. They are still to join."""
+        names = [stage.name for stage in stages]
+        return {result.stage for result in self._await([call for call in self.background if call.stage in names])}
+
+    def dismiss(self, stage: Stage[Params, Output]) -> None:
+        """It is ended with the next request."""
+        self.background = [call for call in self.background if call.stage != stage.name]
+
     def _calls(self, stage: Stage[Params, Output], shards: list[Params], seconds: float) -> list[StageCall]:
         attempt = self.attempts[stage.name] = self.attempts.get(stage.name, 0) + 1
         return [
@@ -108,7 +117,8 @@ class Dispatch(Model):
         ]
 
     def _await(self, calls: list[StageCall]) -> list[StageResult]:
-        answer = Answer.model_validate(interrupt(Ask(calls=calls, background=self.background).model_dump(mode="json")))
+        ask = Ask(calls=calls, background=[call for call in self.background if call not in calls])
+        answer = Answer.model_validate(interrupt(ask.model_dump(mode="json")))
         self.elapsed_seconds = answer.elapsed_seconds
         self.answered_at = max(result.started_at + result.wall_seconds for result in answer.results)
         return answer.results

@@ -17,7 +17,7 @@ from control_plane.views import Status
 from stage_runner.contracts.base import Problem
 from stage_runner.contracts.catalog import INIT
 from stage_runner.contracts.stage import StageCall, StageResult
-from workflow.opening import opening_call
+from workflow.opening import OPENINGS, opening_call
 from workflow.protocol import Answer, Ask
 
 
@@ -54,7 +54,13 @@ class Drive:
         self._tracker.update(self._runs.values(), self._outcome.branches)
         if self._asked is None:
             return not self._open() and self._step()
-        return all(self._runs[key].finished for key in self._asked) and self._step()
+        return bool(self._ended()) and self._step()
+
+    def _ended(self) -> list[StageRun]:
+        """Of what the graph waits for, the stages whose shards have all finished."""
+        runs = [self._runs[key] for key in self._asked or []]
+        unfinished = {run.row.stage for run in runs if not run.finished}
+        return [run for run in runs if run.row.stage not in unfinished]
 
     def _advance_stages(self) -> None:
         for run in self._runs.values():
@@ -89,14 +95,22 @@ class Drive:
         if step.ask is None:
             self._replica.executor.stop(task.id)
         else:
+            self._dismiss_all_but(step.ask)
             self._advance_stages()
         self._replica.holder.store.changed.set()
         return step.ask is None
 
+    def _dismiss_all_but(self, ask: Ask) -> None:
+        """The opening stages are spared: they run ahead of the graph."""
+        wanted, opening = {call.key for call in [*ask.calls, *ask.background]}, OPENINGS.get(self._task.spec.kind, [])
+        for key, run in self._runs.items():
+            if not run.finished and key not in wanted and run.row.stage not in opening:
+                run.dismiss()
+
     def _answer(self) -> Answer | None:
         if self._asked is None:
             return None
-        results = [StageResult.model_validate(self._runs[key].row.result) for key in self._asked]
+        results = [StageResult.model_validate(run.row.result) for run in self._ended()]
         return Answer(results=results, elapsed_seconds=self._task.elapsed)
 
     def _store_ask(self, connection: Connection, ask: Ask) -> None:

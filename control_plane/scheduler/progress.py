@@ -9,7 +9,9 @@ from control_plane.scheduler.context import HeldTask
 from control_plane.scheduler.stage_run import StageRun
 from control_plane.store import events, tasks
 from control_plane.views import Progress
+from stage_runner.contracts.catalog import STAGES
 from stage_runner.contracts.coverage import Ratio
+from stage_runner.contracts.models import ModelUsage
 
 READ_EVERY_SECONDS = 0.5
 # Samples thin out as a task ages: one a second at first, and about 2,000 for a whole day.
@@ -20,6 +22,7 @@ class ProgressTracker:
     def __init__(self, task: HeldTask) -> None:
         self._task = task
         self._shown = Progress()
+        self._usage: ModelUsage | None = None
         self._next_read = 0.0
         self._next_sample = 0.0
 
@@ -28,13 +31,20 @@ class ProgressTracker:
             return
         self._next_read = time.monotonic() + READ_EVERY_SECONDS
         progress = _total(runs, branches)
-        if progress != self._shown:
+        if progress != self._shown or _model_usage(runs) != self._usage:
             with self._task.write() as connection:
+                self._store_usage(connection, runs)
                 self._store(connection, progress)
 
     def close(self, connection: Connection, runs: Collection[StageRun], branches: Ratio) -> None:
         self._next_sample = 0
         self._store(connection, _total(runs, branches).model_copy(update={"message": "", "executions_per_second": 0}))
+        self._store_usage(connection, runs)
+
+    def _store_usage(self, connection: Connection, runs: Collection[StageRun]) -> None:
+        if (usage := _model_usage(runs)) and usage != self._usage:
+            tasks.update(connection, self._task.id, tokens_used=usage.tokens, model_usage=usage.model_dump())
+        self._usage = usage
 
     def _store(self, connection: Connection, progress: Progress) -> None:
         elapsed = self._task.elapsed
@@ -45,6 +55,14 @@ class ProgressTracker:
             events.add(connection, self._task.id, "sample", figures)
             self._next_sample = elapsed + max(1.0, elapsed * SAMPLE_SPACING)
         self._shown = progress
+
+
+def _model_usage(runs: Collection[StageRun]) -> ModelUsage | None:
+    """Any other class of stage runs a repository's code, which could report what it likes."""
+    thinking = [run for run in runs if STAGES[run.row.stage].trust == "think"]
+    usages = [run.progress.model for run in thinking if run.progress.model]
+    usages += [ModelUsage(stopped=run.row.problem["message"]) for run in thinking if run.row.status == "error"]
+    return sum(usages, ModelUsage()) if usages else None
 
 
 def _total(runs: Collection[StageRun], branches: Ratio) -> Progress:

@@ -60,6 +60,16 @@ class StageRun:
         else:
             self._note(self._launch, seen)
 
+    def dismiss(self) -> None:
+        """The graph no longer wants it. It gets an empty result, so that no later holder starts it again."""
+        self._executor.release(self._launch or self._next_launch())
+        self.read_progress()
+        result = StageResult(stage=self.row.stage, attempt=self.row.attempt, shard=self.row.shard)
+        stored = {"result": result.model_dump(mode="json"), "progress": self.progress.model_dump()}
+        with self.task.write() as connection:
+            self.row = stages.change(connection, self.row, status="stopped", problem=None, **stored)
+        self._launch = None
+
     def read_progress(self) -> None:
         with suppress(OSError, ValueError):
             path = self._inside / "progress.json"

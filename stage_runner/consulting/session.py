@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from skills.channel import Channel, History
 from skills.connection import Connection
@@ -14,7 +15,6 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.catalog import STAGES
 from stage_runner.contracts.models import REPLAY, TRANSCRIPT, ModelUsage
 from stage_runner.contracts.stage import StageProgress
-from stage_runner.documents import write_atomically
 
 SECONDS_TO_WIND_UP = 1.0
 
@@ -36,21 +36,31 @@ def open_session(context: StageContext) -> Iterator[Session]:
 
     def record(exchange: Exchange) -> None:
         nonlocal usage
-        with own.open("ab") as file:
+        for file in files:
             file.write(_line(exchange))
         usage += _usage_of(exchange)
         context.report(StageProgress(message=f"Asking {spec.model}: {exchange.skill}", model=usage))
 
-    write_atomically(own, b"".join(map(_line, history.own)))  # without the line that a kill cut short
-    channel = Channel(connection, spec.token_limit or 0, history, record)
-    context.report(StageProgress(message=f"Asking {spec.model}", model=usage))
-    try:
+    with ExitStack() as stack:
+        # Both are whole after every exchange, since the stage may be dismissed at any moment.
+        files = [stack.enter_context(_begun(own, history.own))]
+        with suppress(IsADirectoryError):  # a build can leave anything under that name
+            files.append(stack.enter_context(_begun(folder.root / TRANSCRIPT, [*history.earlier, *history.own])))
+        channel = Channel(connection, spec.token_limit or 0, history, record)
+        context.report(StageProgress(message=f"Asking {spec.model}", model=usage))
+        stack.callback(lambda: context.report(StageProgress(model=usage + ModelUsage(stopped=channel.stopped))))
         deadline = time.monotonic() + context.seconds_left - SECONDS_TO_WIND_UP
         yield Session(channel, deadline, spec.prompt or "concise", spec.temperature)
-    finally:
-        context.report(StageProgress(model=usage + ModelUsage(stopped=channel.stopped)))
-        with suppress(IsADirectoryError):  # a build can leave anything under that name
-            write_atomically(folder.root / TRANSCRIPT, b"".join(map(_line, [*history.earlier, *_read(own)])))
+
+
+@contextmanager
+def _begun(path: Path, exchanges: Sequence[Exchange]) -> Iterator[BinaryIO]:
+    """A new file in that place, kept open, so that no link which is put there later is written through."""
+    partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
+    with partial.open("xb", buffering=0) as file:
+        file.write(b"".join(map(_line, exchanges)))
+        partial.replace(path)
+        yield file
 
 
 def _transcripts(context: StageContext) -> list[Path]:
@@ -63,6 +73,7 @@ def _transcripts(context: StageContext) -> list[Path]:
 
 
 def _read(path: Path) -> list[Exchange]:
+    """Without a last line that a kill cut short."""
     return parse_transcript(path.read_bytes().rpartition(b"\n")[0]) if path.exists() else []
 
 

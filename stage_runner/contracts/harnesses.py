@@ -8,7 +8,7 @@ from stage_runner.contracts.library import Language
 
 class Harness(Model):
     name: Name
-    shape: Literal["pipeline", "sequence", "existing"]
+    shape: Literal["pipeline", "sequence", "existing", "model"]  # the last two: the repository's own, and a model's
     language: Language
     source: str  # relative to the task's folder
     targets: list[str]  # the public functions that it is meant to reach
@@ -19,6 +19,11 @@ class Harness(Model):
     flags: list[str] = []  # what a repository's own harness needs to compile, helper sources included
     status: Literal["written", "ready", "dropped"] = "written"
     reason: str = ""  # why it was dropped
+
+    @property
+    def is_generated(self) -> bool:
+        """From the plan, over Harrow's runtime. Any other takes its input as it is, and records no calls."""
+        return self.shape in ("pipeline", "sequence")
 
 
 class HarnessIndex(Document):
