@@ -3,10 +3,12 @@
 from stage_runner.context import StageContext
 from stage_runner.contracts.library import RuntimeFacts
 from stage_runner.contracts.summary import FuzzResult, ReportParams
+from stage_runner.coverage.measurement import Measurement
 from stage_runner.coverage.report import write_reports
 from stage_runner.crashes.findings import publish_findings
 from stage_runner.crashes.recheck import recheck_earlier
 from stage_runner.documents import load, save
+from stage_runner.exporting.projects import write_export
 from stage_runner.fuzzing.ledger import unreported_rounds
 
 LEAKS_UNCHECKED = "Memory leaks were not checked: LeakSanitizer needs ptrace, which is not allowed where the task ran."
@@ -26,4 +28,5 @@ def run(context: StageContext, params: ReportParams) -> FuzzResult:
     if params.measure_coverage:
         result.coverage = write_reports(context)
         save(folder.run_summary, result)
+        write_export(Measurement.for_stage(context), context.request.spec)
     return result
