@@ -10,15 +10,16 @@ from stage_runner.contracts.stage import StageCall, StageResult
 
 
 class Ask(Model):
-    """Stages to run side by side."""
+    """Stages to run side by side. The graph is resumed as soon as all the shards of one stage in `calls` have ended."""
 
     calls: list[StageCall]
-    # Started too, but not waited for. Each later Ask repeats them, until one has them among its `calls`.
+    # Started too, but not waited for. Each later Ask repeats them, until it has their results.
+    # One that it leaves out before that is ended.
     background: list[StageCall] = []
 
 
 class Answer(Model):
-    # In the order of the calls. A stage that its executor gave up on has an `error` too.
+    # Of the stages that have ended, in the order of the calls. One that its executor gave up on has an `error` too.
     results: list[StageResult]
     # The task's wall clock so far, summed over resumes, without time in the queue.
     elapsed_seconds: float

@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from stage_runner.contracts import ask, coverage, crashes, fuzzing, harnesses, library, source, summary
+from stage_runner.contracts import ask, coverage, crashes, fuzzing, harnesses, library, proposals, source, summary
 from stage_runner.contracts.declaration import NoParams, Stage
 
 INIT = Stage("init", NoParams, source.InitOutput, "fetch")
@@ -28,7 +28,7 @@ REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 
-_OTHER_KINDS: list[ModuleType] = [ask]
+_OTHER_KINDS: list[ModuleType] = [ask, proposals]
 
 STAGES = {
     stage.name: stage

@@ -38,7 +38,7 @@ class Improver:
 
     def add_written_seeds(self) -> None:
         """What the library writes is what it reads best."""
-        writers = {name: subject for name, subject in self._subjects.items() if subject.harness.shape != "existing"}
+        writers = {name: subject for name, subject in self._subjects.items() if subject.harness.is_generated}
         outputs: dict[bytes, None] = {}
         for name, subject in writers.items():
             inputs = self._with_every_call(subject)

@@ -55,7 +55,10 @@ class Measurement:
         self.index = BranchIndex.load(self._directory / "index.npz")
 
         harnesses = load_or_empty(folder.harness_index, HarnessIndex).harnesses
-        self._add_subjects([harness for harness in harnesses if harness.status != "dropped"])
+        harnesses = [harness for harness in harnesses if harness.status != "dropped"]
+        self._not_library = {os.path.normpath(word) for each in harnesses for word in (each.source, *each.flags)}
+        self._units = {os.path.normpath(unit.source) for unit in self.build.units}
+        self._add_subjects(harnesses)
         with ThreadPoolExecutor(cores) as pool:
             list(pool.map(self._replay_new_inputs, self.subjects.values()))
 
@@ -83,25 +86,21 @@ class Measurement:
     def repository_path(self, file: str) -> str:
         return file.removeprefix(f"{self.build.tree}/")
 
+    def is_library_file(self, file: str) -> bool:
+        inside = self.repository_path(file)
+        included = inside != file and file not in self._not_library and not is_auxiliary(PurePosixPath(inside))
+        return file in self._units or included
+
     def _add_subjects(self, harnesses: list[Harness]) -> None:
         binaries = {harness.name: replay_binary(self.folder, harness) for harness in harnesses}
         self._link([harness for harness in harnesses if not binaries[harness.name].exists()], binaries)
-        not_library = {os.path.normpath(word) for harness in harnesses for word in (harness.source, *harness.flags)}
-        units = {os.path.normpath(unit.source) for unit in self.build.units}
-
-        @cache
-        def is_library_file(file: str) -> bool:
-            inside = self.repository_path(file)
-            included = inside != file and file not in not_library and not is_auxiliary(PurePosixPath(inside))
-            return file in units or included
-
         for harness in harnesses:
             if not (binary := binaries[harness.name]).exists():
                 self.unmeasured.append(harness.name)
                 continue
             # The store's folder is made last: once it is there, the index has this binary's functions.
             if not (directory := self._directory / binary.name).exists():
-                if (index := self.index.extended(binary, is_library_file)) is not self.index:
+                if (index := self.index.extended(binary, cache(self.is_library_file))) is not self.index:
                     self.index = index
                     index.save(self._directory / "index.npz")
                 for earlier in self._directory.glob(f"{harness.name}.*/"):

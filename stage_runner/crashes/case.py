@@ -111,4 +111,4 @@ class Case:
 
     @property
     def is_generated(self) -> bool:
-        return self.harness.shape != "existing"
+        return self.harness.is_generated

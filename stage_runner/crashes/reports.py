@@ -1,6 +1,7 @@
 """crash_info.md, for the library's maintainers, and crash_analysis.md, for whoever doubts the verdict."""
 
 from stage_runner.contracts.crashes import FindingRecord, Frame, Reproduction, Trace, Triage
+from stage_runner.contracts.proposals import Opinion
 from stage_runner.crashes.case import Bench
 from stage_runner.crashes.rating import rate
 from stage_runner.crashes.rendering import render
@@ -34,6 +35,7 @@ def write_reports(bench: Bench, crash: CrashFolder, record: FindingRecord) -> No
         ],
         "output": (crash.sample(record.sample) / "report.txt").read_text()[-MAX_OUTPUT_CHARACTERS:],
         "triage": load_or_empty(crash.triage, Triage),
+        "opinion": load(crash.opinion, Opinion) if crash.opinion.exists() else None,
         "hits": crash.times_seen,
         "reproduction": reproduction,
         "reproducer": _shortened((crash.root / reproducer.file).read_text()) if reproducer else "",

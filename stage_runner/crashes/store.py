@@ -64,6 +64,10 @@ class CrashFolder:
     def finding(self) -> Path:
         return self.root / "finding.json"
 
+    @property
+    def opinion(self) -> Path:
+        return self.root / "model_opinion.json"
+
     def is_settled(self) -> bool:
         """Nothing that another input could show would change its verdict."""
         record = self.record()

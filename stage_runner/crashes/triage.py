@@ -10,6 +10,7 @@ from stage_runner.crashes.evidence import documented_limit, label_of, stack_evid
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.generated import ARGUMENT_RULES, examine_calls, is_already_cured, last_resort
 from stage_runner.crashes.intake import file_sample
+from stage_runner.crashes.model_harness import model_harness_evidence
 from stage_runner.crashes.own_harness import own_harness_evidence
 from stage_runner.crashes.replay import OutOfTimeError, Replay, Replayer
 from stage_runner.crashes.store import CrashFolder
@@ -117,6 +118,8 @@ def _experiment(case: Case, trace: Trace, replayer: Replayer, judgement: Judgeme
         judgement.evidence.append(found.evidence)
     else:
         judgement.evidence += own_harness_evidence(trace, case.data, replayer, case.bench)
+        if case.harness.shape == "model":
+            judgement.evidence += model_harness_evidence(case, trace, replayer)
     judgement.label = label_of(judgement.evidence)
     if judgement.label == "harness_bug" and case.is_generated and not is_already_cured(case, replayer):
         is_forbidden = warning is not None

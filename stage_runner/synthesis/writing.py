@@ -35,7 +35,7 @@ def write_harnesses(folder: TaskFolder, knowledge: Knowledge) -> list[Harness]:
             known[planned.name] = _describe(planned, knowledge, source.language, str(path.relative_to(folder.root)))
             changed.append((known[planned.name], path, source.text))
     for harness in known.values():
-        if harness.shape != "existing" and all(planned.name != harness.name for planned in plan.harnesses):
+        if harness.is_generated and all(planned.name != harness.name for planned in plan.harnesses):
             drop(folder, harness, harness.reason or "its entry can no longer be called safely")
     # The index goes first: if the stage is killed now, no changed source passes for a built one.
     save(folder.harness_index, HarnessIndex(harnesses=[*known.values()]))
