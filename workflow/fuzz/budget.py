@@ -14,6 +14,8 @@ LONGEST_LIBRARY_BUILD = 4 * 3600.0
 LONGEST_STAGE = 1800.0
 SHORTEST_STAGE = 1.0
 SHORTEST_REPORT = 20.0
+SLOW_MACHINE = 4  # wall seconds for a second of fuzzing on each core, with the stages between rounds
+SHORTEST_SPARE_TIME = 60.0
 
 
 def time_left(state: FuzzState) -> float:
@@ -50,6 +52,14 @@ def fuzzes_beside_other_stages(state: FuzzState) -> bool:
     if state.spec.stop_on_first:
         return False
     return not state.spec.fuzz_cpu_budget or (state.cores > 0 and cpu_left(state) > state.cores * time_left(state))
+
+
+def spare_time(state: FuzzState) -> float:
+    """What a task that CPU will end can spend on waiting, and still use all its CPU on a slow machine. Mostly 0."""
+    if not state.spec.fuzz_cpu_budget or state.round:
+        return 0
+    spare = time_to_fuzz(state) - SLOW_MACHINE * cpu_left(state) / max(state.cores, 1)
+    return spare if spare >= SHORTEST_SPARE_TIME else 0
 
 
 def planned_rounds(state: FuzzState) -> int:

@@ -3,12 +3,14 @@
 from stage_runner.contracts.base import Problem
 from stage_runner.contracts.catalog import REPORT
 from stage_runner.contracts.summary import ReportParams
+from workflow.fuzz import model_loop
 from workflow.fuzz.budget import report_seconds, time_before_report
 from workflow.fuzz.state import FuzzState
 
 
 def report(state: FuzzState) -> None:
     """A second try leaves out coverage, the costly part. After that, the state's own figures are the result."""
+    model_loop.dismiss(state)
     first_try = REPORT.name not in state.attempts
     params = ReportParams(so_far=state.result, measure_coverage=first_try and state.result.rounds > 0)
     problem = _why_nothing_ran(state)

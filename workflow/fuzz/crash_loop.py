@@ -45,6 +45,8 @@ def crash_analysis(state: FuzzState) -> None:
 
 def _record(state: FuzzState, findings: list[Finding]) -> None:
     state.result.findings = list({finding.id: finding for finding in [*state.result.findings, *findings]}.values())
+    if findings:
+        state.tell_model()
 
 
 def _pass_on(state: FuzzState, output: CrashBatch | None, step: Step) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
-from workflow.fuzz import closing, coverage_loop, crash_loop, preparation, rounds
+from workflow.fuzz import closing, coverage_loop, crash_loop, model_loop, preparation, rounds
 from workflow.fuzz.routes import next_step
 from workflow.fuzz.state import FuzzState, Step
 
@@ -27,6 +27,10 @@ STEPS: dict[Step, Callable[[FuzzState], None]] = {
     "re-build": crash_loop.re_build,
     "re-run": crash_loop.re_run,
     "crash-analysis": crash_loop.crash_analysis,
+    "consult": model_loop.consult,
+    "watch": model_loop.watch,
+    "hear": model_loop.hear,
+    "last-questions": model_loop.last_questions,
     "report": closing.report,
 }
 

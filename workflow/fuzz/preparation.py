@@ -43,6 +43,7 @@ def build(state: FuzzState) -> None:
     if outcome.error and outcome.error.code == "no_harness":
         # A library with no pipeline may still have call sequences, once it has been probed.
         state.ready, state.why_none_ready = 0, outcome.error
+        state.tell_model()
         return
     _review(state, "build", outcome.error)
     if outcome.output:

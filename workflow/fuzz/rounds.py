@@ -49,6 +49,7 @@ def join_run(state: FuzzState) -> None:
     if any(output.executions for output in outputs):
         state.repeats("run", None)
         state.due.add("coverage-analysis")
+        state.tell_model()
         return
     error = next((outcome.error for outcome in outcomes if outcome.error), None)
     state.due.add("build")  # a missing or broken binary is the likeliest cause that the task can cure

@@ -4,7 +4,7 @@ Steps leave work `due`, and the route picks among it. So the crash loop can cut 
 and one `build` serves every change that was made before it.
 """
 
-from workflow.fuzz import budget
+from workflow.fuzz import budget, model_loop
 from workflow.fuzz.rounds import MAX_PLATEAUS
 from workflow.fuzz.state import FuzzState, Step
 
@@ -14,6 +14,7 @@ PREPARING: list[Step] = ["init", "analysis", "fix-harness", "plan", "synthesize"
 IMPROVING: list[Step] = ["improve-harness", "per-input-replay", "coverage-analysis"]
 
 MAX_TAKEN_PER_ROUND = 3
+MAX_CONSULTS_PER_ROUND = 12  # a plan, its harness and their repairs take a turn each
 MAX_UNLIMITED_ROUNDS = 1000
 
 
@@ -27,12 +28,23 @@ def next_step(state: FuzzState) -> Step | None:
         if state.result.rounds == 1 and _is_open(state, "probe") and _will_fuzz_again(state):
             return "probe"
         overdue = state.elapsed_seconds >= state.round.started + state.round.wall_seconds
-        return chore if chore and beside and not overdue else "join-run"
+        if overdue or state.round.ended:
+            return "join-run"
+        return chore if chore and beside else "watch" if state.thinking else "join-run"
+    if chore is None and _waits_for_model(state):
+        return "hear"
     if state.ready and _will_fuzz_again(state):
         repairing = "run" in state.setbacks
         if chore is None or state.result.rounds == 0 or (beside and not repairing):
             return "run"
-    return chore or "report"
+    return chore or ("last-questions" if model_loop.has_last_questions(state) else "report")
+
+
+def _waits_for_model(state: FuzzState) -> bool:
+    """Only where the cores have nothing better to do."""
+    if not state.thinking or not _may_fuzz_again(state):
+        return False
+    return state.thinking == "awaited" or not state.ready or not _will_fuzz_again(state)
 
 
 def _next_chore(state: FuzzState) -> Step | None:
@@ -43,16 +55,29 @@ def _next_chore(state: FuzzState) -> Step | None:
         steps += [] if state.untried and not state.round else IMPROVING
     elif steps:
         steps.append("fix-harness")  # so that the harnesses which users take away do not repeat a known mistake
+    # Last, so that a model is asked only about what our own means have left.
+    if _may_fuzz_again(state) and not state.thinking and (state.answers or not _can_wait_a_round(state)):
+        steps.append("consult")
     return next((step for step in steps if _is_open(state, step)), None)
 
 
+def _can_wait_a_round(state: FuzzState) -> bool:
+    """For new harnesses to show what they reach, with a round still to come in which a model's work can be used."""
+    return state.untried and not state.round and state.result.rounds + 1 < budget.planned_rounds(state)
+
+
 def _is_open(state: FuzzState, step: Step) -> bool:
-    return step in state.due and step not in state.retired and state.taken.get(step, 0) < MAX_TAKEN_PER_ROUND
+    most = MAX_CONSULTS_PER_ROUND if step == "consult" else MAX_TAKEN_PER_ROUND
+    return step in state.due and step not in state.retired and state.taken.get(step, 0) < most
+
+
+def _may_fuzz_again(state: FuzzState) -> bool:
+    """Whether it would, given something new to try."""
+    if "run" in state.retired or (state.spec.stop_on_first and state.found_real_bug):
+        return False
+    return state.result.rounds < MAX_UNLIMITED_ROUNDS if budget.is_unlimited(state) else budget.allows_round(state)
 
 
 def _will_fuzz_again(state: FuzzState) -> bool:
-    if "run" in state.retired or (state.spec.stop_on_first and state.found_real_bug):
-        return False
-    if budget.is_unlimited(state):
-        return not state.settled and state.plateaus <= MAX_PLATEAUS and state.result.rounds < MAX_UNLIMITED_ROUNDS
-    return budget.allows_round(state)
+    is_exhausted = budget.is_unlimited(state) and (state.settled or state.plateaus > MAX_PLATEAUS)
+    return _may_fuzz_again(state) and not is_exhausted

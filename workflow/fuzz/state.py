@@ -24,6 +24,10 @@ Step = Literal[
     "re-build",
     "re-run",
     "crash-analysis",
+    "consult",
+    "watch",
+    "hear",
+    "last-questions",
     "report",
 ]
 
@@ -38,6 +42,7 @@ class Round(Model):
     asked_at: float  # Unix time
     wall_seconds: float
     cpu_seconds: float | None  # of all shards
+    ended: bool = False  # seen while watching for a model's answer too
 
 
 class Crashes(Model):
@@ -68,6 +73,8 @@ class FuzzState(Dispatch):
     plateaus: int = 0  # in a row
     settled: bool = False  # coverage analysis has nothing left to try
     crashes: Crashes = Crashes()
+    thinking: Literal["beside", "awaited"] | None = None  # `ask` is under way
+    answers: Name | None = None  # the `ask` whose answers are still to be tried
 
     @property
     def found_real_bug(self) -> bool:
@@ -77,6 +84,11 @@ class FuzzState(Dispatch):
         if crashes:
             self.crashes.new = sorted({*self.crashes.new, *crashes})
             self.due.add("crash-triage")
+
+    def tell_model(self) -> None:
+        """There is something new that a model could be asked about."""
+        if self.spec.model and not self.model_stopped:
+            self.due.add("consult")
 
     def spend(self, fuzz_cpu_seconds: float) -> None:
         self.cpu_charged += fuzz_cpu_seconds

@@ -1,0 +1,89 @@
+"""A model's part in a fuzz task. It thinks beside the fuzzers, and nothing of ours waits for it at a cost.
+
+`consult` gates the last answers and poses the next questions; `ask` then runs in the background until it is heard.
+"""
+
+from stage_runner.contracts.ask import ASK
+from stage_runner.contracts.catalog import RUN
+from stage_runner.contracts.models import AskParams
+from stage_runner.contracts.proposals import CONSULT, ConsultParams
+from workflow.asking import SHORTEST_ASK
+from workflow.fuzz import budget
+from workflow.fuzz.state import FuzzState
+
+SHARE = 0.25  # of the time left, for the gates
+ASK_SHARE = 0.8
+TRIALS_SHARE = 0.1  # of the fuzzing CPU left, and of the time
+LONGEST_TRIALS = 10.0
+SHORTEST_CLOSING, LONGEST_CLOSING = 15.0, 300.0
+
+
+def consult(state: FuzzState) -> None:
+    time_left = budget.time_to_fuzz(state)
+    params = ConsultParams(
+        may_ask=not state.model_stopped and time_left * ASK_SHARE >= SHORTEST_ASK,
+        answers=state.answers,
+        round=state.result.rounds,
+        cpu_seconds=max(0, min(budget.cpu_for_seeds(state, TRIALS_SHARE), TRIALS_SHARE * time_left, LONGEST_TRIALS)),
+    )
+    state.answers = None
+    outcome = state.ask(CONSULT, params, budget.stage_seconds(state, SHARE))
+    state.review("consult", outcome.error)
+    if (output := outcome.output) is None:
+        return
+    state.spend(output.fuzz_cpu_seconds)
+    state.result.executions += output.executions
+    state.untried |= output.ready > state.ready
+    state.ready = output.ready
+    if output.improved:
+        state.settled, state.plateaus = False, 0
+    if output.questions and params.may_ask:
+        spare = budget.spare_time(state)
+        seconds = spare / 2 if spare else budget.time_to_fuzz(state) * ASK_SHARE
+        state.start(ASK, [AskParams(asker=state.latest(CONSULT.name))], min(max(seconds, 1), budget.LONGEST_STAGE))
+        state.thinking = "awaited" if spare else "beside"
+
+
+def watch(state: FuzzState) -> None:
+    """Until the round ends or the model answers, whichever is first."""
+    assert state.round
+    ended = state.first_of(RUN, ASK)
+    state.round.ended = RUN.name in ended
+    if ASK.name in ended:
+        hear(state)
+
+
+def hear(state: FuzzState) -> None:
+    (outcome,) = state.join(ASK)
+    state.thinking = None
+    if state.heed(outcome):
+        state.answers = state.latest(ASK.name)
+    state.due.add("consult")
+    _say_if_stopped(state)
+
+
+def has_last_questions(state: FuzzState) -> bool:
+    """Once fuzzing is over, a model can still read the crashes."""
+    worth_reading = any(finding.verdict != "false_positive" for finding in state.result.findings)
+    is_open = bool(state.spec.model) and not state.model_stopped and not state.retired & {"consult", "last-questions"}
+    return is_open and worth_reading and budget.time_before_report(state) >= SHORTEST_CLOSING
+
+
+def last_questions(state: FuzzState) -> None:
+    state.retired.add("last-questions")
+    dismiss(state)
+    seconds = min(budget.time_before_report(state), LONGEST_CLOSING)
+    params = ConsultParams(round=state.result.rounds, closing=True)
+    state.review("consult", state.consult(CONSULT, params, seconds, model=state.spec.model, rounds=2).error)
+    _say_if_stopped(state)
+
+
+def dismiss(state: FuzzState) -> None:
+    if state.thinking:
+        state.dismiss(ASK)
+        state.thinking = None
+
+
+def _say_if_stopped(state: FuzzState) -> None:
+    if state.model_stopped:
+        state.warn(f"The task carried on without the model. {state.model_stopped}")
