@@ -21,6 +21,7 @@ Outcome = Literal[
     "failed",  # it was built, and did not pass verification
     "error",  # the input or the environment is at fault
 ]
+StepName = Literal["boot", "load", "transition", "patched", "check", "revert", "unload", "no_oops"]
 
 NOT_NEEDED = frozenset({"already_fixed", "not_in_config", "no_change"})
 # What another patch with the same meaning might avoid. No other code is retried.
@@ -50,7 +51,7 @@ class PatchedFunction(Model):
 
 
 class VerificationStep(Model):
-    name: Literal["boot", "load", "transition", "patched", "check", "revert", "unload", "no_oops"]
+    name: StepName
     passed: bool
     detail: str = ""
 
@@ -160,7 +161,7 @@ class KernelReady(Model):
 
 class PatchBuildParams(Consulting):
     name: Name
-    retry: int = 0  # 0 builds the original
+    earlier: list[Attempt] = []  # with none, the original is built
 
 
 class PatchBuildOutput(Asking):
@@ -177,7 +178,8 @@ class PatchVerifyParams(Model):
 
 class PatchReportParams(Model):
     kernel: KernelFacts
-    names: list[Name]  # of all the fixes, in order
+    total: int
+    names: list[Name]  # of the fixes that have ended, in order
     ended: list[PatchResult]  # since the last report
 
 
@@ -223,9 +225,6 @@ class LivepatchFolder:
 
     def patch(self, name: str, retry: int = 0) -> Path:
         return self.fixes / name / (f"rewrite-{retry}.patch" if retry else "original.patch")
-
-    def attempt(self, name: str, retry: int) -> Path:
-        return self.fixes / name / f"attempt-{retry}.json"
 
     def log(self, name: str, retry: int) -> Path:
         return self.fixes / name / f"build-{retry}.log"

@@ -1,7 +1,7 @@
 """What a user asks of a `livepatch` task."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -59,6 +59,11 @@ class LivepatchSpec(Model):
     max_retries: int = Field(default=MAX_RETRIES, ge=0, le=MAX_RETRIES)
     max_objects: int = Field(default=200, ge=1, le=100_000)  # that one fix may make us compile
 
+    @model_validator(mode="before")
+    @classmethod
+    def _kernel_is_the_code(cls, given: Any) -> Any:
+        return {"code_url": given["kernel"], **given} if isinstance(given, dict) and given.get("kernel") else given
+
     @property
     def is_debian_kernel(self) -> bool:
         return DEBIAN_RELEASE.fullmatch(self.kernel or "") is not None
@@ -66,5 +71,7 @@ class LivepatchSpec(Model):
     @property
     def kernel_paths(self) -> list[str]:
         """What `execute` stages see read-only, under the same names."""
-        named = [self.kernel, self.kernel_build, self.kernel_image, self.kernel_modules, self.vmlinux]
-        return [] if self.is_debian_kernel else [path for path in named if path]
+        tree = None if self.is_debian_kernel else self.kernel
+        return [
+            each for each in (tree, self.kernel_build, self.kernel_image, self.kernel_modules, self.vmlinux) if each
+        ]

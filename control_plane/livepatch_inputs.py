@@ -1,0 +1,72 @@
+"""Submitting a `livepatch` task. Its kernel is too large to copy, so stages see it where it lies, read-only."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from control_plane import untrusted
+from control_plane.output import OutputFolder
+from control_plane.settings import Settings
+from control_plane.store import queries, schema, tasks
+from control_plane.store.database import Store
+from stage_runner.contracts.base import ProblemError
+from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.livepatch import LivepatchFolder, LivepatchResult
+from stage_runner.contracts.task import TaskSpec
+
+KERNEL_FIELDS = {"kernel", "kernel_build", "kernel_image", "kernel_modules", "vmlinux", "image"}
+MAX_EARLIER_FILES = 20_000
+MAX_EARLIER_BYTES = 1 << 30
+
+
+def settle(spec: TaskSpec, store: Store, settings: Settings) -> tuple[TaskSpec, Callable[[TaskFolder], None]]:
+    """The spec as it is stored, and what places the task's inputs."""
+    if bool(spec.fixes) == bool(spec.built_by):
+        raise ProblemError("bad_fix", "A livepatch task takes either `fixes` or `built_by`.")
+    spec = spec.model_copy(update={"kernel": spec.kernel or spec.code_url})
+    earlier = None
+    if spec.built_by:
+        spec, earlier = _following(spec, store, OutputFolder(settings.output))
+    _check_paths(spec, settings)
+    subject = {"code_url": spec.kernel, "repository": spec.repository or spec.kernel}
+    return spec.model_copy(update=subject), lambda folder: _place_modules(earlier, folder) if earlier else None
+
+
+def _following(spec: TaskSpec, store: Store, output: OutputFolder) -> tuple[TaskSpec, TaskFolder]:
+    with store.read() as connection:
+        row = tasks.get(connection, queries.complete(connection, spec.built_by or "", "task", schema.tasks.c.id))
+    built = LivepatchResult.model_validate(row.result).patches if row.kind == "livepatch" and row.result else []
+    if row.status != "success" or not any(patch.build for patch in built):
+        raise ProblemError("conflict", f"Task {row.id} has not ended with a live-patch module.")
+    kernel = TaskSpec.model_validate(row.spec).model_dump(include=KERNEL_FIELDS)
+    return spec.model_copy(update=kernel | {"built_by": row.id, "verify": True}), output.task(row.folder)
+
+
+def _place_modules(earlier: TaskFolder, folder: TaskFolder) -> None:
+    fixes = LivepatchFolder(Path()).fixes
+    limits = {"max_files": MAX_EARLIER_FILES, "max_bytes": MAX_EARLIER_BYTES}
+    if not untrusted.copy_files(earlier.root, fixes, folder.earlier / fixes, **limits):
+        raise ProblemError("conflict", "That task's files are gone.", "Build the module again.")
+    summary = Path(earlier.run_summary.name)
+    untrusted.write_document(folder.earlier, summary, untrusted.read_document(earlier.root, summary, LivepatchResult))
+
+
+def _check_paths(spec: TaskSpec, settings: Settings) -> None:
+    if spec.is_debian_kernel and (spec.kernel_build or spec.kernel_image or spec.kernel_modules):
+        raise ProblemError("bad_kernel", "A Debian release brings its own build output, image and modules.")
+    privates = (Path.home(), settings.home, settings.output)
+    for named in spec.kernel_paths:
+        path = Path(named)
+        if not path.is_absolute() or ".." in path.parts:
+            remedy = "Give a release as `uname -r` prints it, such as 6.1.0-50-cloud-amd64."
+            raise ProblemError("bad_kernel", f"{named} is neither a Debian amd64 release nor an absolute path.", remedy)
+        if settings.executor == "kubernetes":
+            if not spec.image:
+                raise ProblemError(
+                    "bad_kernel", "Pods cannot see the server's files.", "Name an `image` that has them."
+                )
+        elif not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
+            raise ProblemError("bad_kernel", f"{path} does not exist.")
+        elif private := next((each for each in privates if each.resolve().is_relative_to(path.resolve())), None):
+            message = f"{path} would show {private} to the kernel's build."
+            raise ProblemError("bad_kernel", message, "Keep the kernel in a folder of its own.")

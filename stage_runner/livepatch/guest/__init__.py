@@ -1,0 +1,1 @@
+"""Booting the kernel under QEMU. No module is ever loaded anywhere else."""

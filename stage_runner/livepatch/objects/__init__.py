@@ -1,0 +1,1 @@
+"""Compiling a file before and after a fix, and comparing the object code."""
