@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from control_plane import livepatch_inputs
 from control_plane.settings import Settings
+from control_plane.store.database import Store
 from stage_runner.contracts.coverage import Ratio
 from stage_runner.contracts.crashes import Finding, ReproResult
 from stage_runner.contracts.folder import TaskFolder
@@ -31,6 +33,8 @@ class Kind:
     # Fields of the spec that name a local file or an upload, with the name that each gets in inputs/.
     input_files: dict[str, str] = field(default_factory=dict)
     place_inputs: Callable[[TaskSpec, TaskFolder, Settings], None] | None = None  # for whatever else it needs there
+    # For a kind whose `code_url` is no source to fetch: gives the spec to store, and what places the task's inputs.
+    settle: Callable[[TaskSpec, Store, Settings], tuple[TaskSpec, Callable[[TaskFolder], None]]] | None = None
 
 
 def _fuzz_outcome(stored: dict[str, Any]) -> Outcome:
@@ -47,5 +51,6 @@ def _repro_outcome(stored: dict[str, Any]) -> Outcome:
 
 KINDS: dict[TaskKind, Kind] = {
     "fuzz": Kind(_fuzz_outcome, inherits="repository"),
+    "livepatch": Kind(lambda _: Outcome(), settle=livepatch_inputs.settle),
     "repro": Kind(_repro_outcome, inherits="finding"),
 }

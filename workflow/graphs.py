@@ -7,9 +7,14 @@ from langgraph.graph import StateGraph
 
 from stage_runner.contracts.task import TaskKind
 from workflow.fuzz.graph import fuzz_graph
+from workflow.livepatch import livepatch_graph
 from workflow.repro import repro_graph
 
-GRAPHS: dict[TaskKind, Callable[[], StateGraph[Any]]] = {"fuzz": fuzz_graph, "repro": repro_graph}
+GRAPHS: dict[TaskKind, Callable[[], StateGraph[Any]]] = {
+    "fuzz": fuzz_graph,
+    "livepatch": livepatch_graph,
+    "repro": repro_graph,
+}
 
 
 def graph_for(kind: TaskKind) -> StateGraph[Any]:

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from control_plane.cli import ci, doctor, export, findings, manage, run, serve
+from control_plane.cli import ci, doctor, export, findings, livepatch, manage, run, serve
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
@@ -21,6 +21,7 @@ for command in (run.fuzz, manage.tasks, manage.show, manage.logs, manage.stop, r
 app.add_typer(findings.app, name="findings")
 app.command()(ci.ci)
 app.command()(export.export)
+app.command()(livepatch.livepatch)
 app.command()(manage.prune)
 app.command()(serve.serve)
 app.command()(doctor.doctor)

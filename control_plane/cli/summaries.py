@@ -10,6 +10,7 @@ from control_plane.cli import failures
 from control_plane.cli.client import Client
 from control_plane.cli.durations import format_duration
 from control_plane.cli.fuzz_summary import print_fuzz, print_repro, real_bugs
+from control_plane.cli.livepatch_summary import print_livepatch, shortfall
 from control_plane.cli.terminal import errors, output, say
 from control_plane.cli.wording import STATUS_STYLES, styled
 from control_plane.views import JobView, StageView
@@ -57,6 +58,8 @@ def exit_status(client: Client, job: JobView) -> int:
         return failures.FOUND
     if job.error:
         return failures.exit_status(job.error)
+    if job.status == "success" and job.result and job.kind in PRESENTERS:
+        return PRESENTERS[job.kind].shortfall(job.result)
     return failures.NOTHING_FOUND if job.status == "success" else failures.COULD_NOT
 
 
@@ -64,9 +67,12 @@ def exit_status(client: Client, job: JobView) -> int:
 class Presenter:
     print: Callable[[Client, JobView, dict[str, Any]], None]
     found: Callable[[Client, dict[str, Any]], bool]
+    # The exit status of a task that ran to its end and found nothing, for a kind whose parts can fail one by one.
+    shortfall: Callable[[dict[str, Any]], int] = lambda _: failures.NOTHING_FOUND
 
 
 PRESENTERS = {
     "fuzz": Presenter(print_fuzz, lambda client, result: bool(real_bugs(client, result))),
+    "livepatch": Presenter(print_livepatch, lambda *_: False, shortfall),
     "repro": Presenter(print_repro, lambda _, result: result["outcome"] != "fixed"),
 }

@@ -2,7 +2,18 @@
 
 from types import ModuleType
 
-from stage_runner.contracts import ask, coverage, crashes, fuzzing, harnesses, library, proposals, source, summary
+from stage_runner.contracts import (
+    ask,
+    coverage,
+    crashes,
+    fuzzing,
+    harnesses,
+    library,
+    livepatch,
+    proposals,
+    source,
+    summary,
+)
 from stage_runner.contracts.declaration import NoParams, Stage
 
 INIT = Stage("init", NoParams, source.InitOutput, "fetch")
@@ -28,7 +39,7 @@ REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 
-_OTHER_KINDS: list[ModuleType] = [ask, proposals]
+_OTHER_KINDS: list[ModuleType] = [ask, proposals, livepatch]
 
 STAGES = {
     stage.name: stage
