@@ -90,7 +90,7 @@ class Api(Document):
     """fuzz/analysis_context.json"""
 
     headers: list[Header] = []
-    defines: list[str] = []  # macros that reveal more of the built API
+    defines: list[str] = []  # NAME or NAME=VALUE: macros that its headers need, or that reveal more of it
     functions: list[Function] = []
     records: dict[str, Record] = {}
     enums: dict[str, dict[str, int]] = {}

@@ -51,7 +51,7 @@ class Constraint(Model):
     value: int | None = None  # for `exclude`; none for a real number, where it means NaN
     other: str = ""  # for `not_after` and `only_after`: the other call, on the same object
     evidence: str = ""
-    involved: list[str] = []  # the unusual calls in that crash; one that keeps turning up is blamed next
+    involved: list[str] = []  # the unusual calls in that crash, and its last; one that keeps turning up is blamed next
 
 
 class ConstraintMemory(Document):

@@ -8,6 +8,7 @@ from stage_runner.crashes.case import Case
 from stage_runner.crashes.evidence import DESTRUCTOR, entry_of
 from stage_runner.crashes.signature import plain_name
 from stage_runner.knowledge.warnings import reports_failure
+from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.traces import CallTrace, Slot, TracedCall
@@ -61,6 +62,11 @@ def unreleased_by_callback(knowledge: Knowledge, calls: CallTrace, trace: Trace)
     return Constraint(call=handlers[-1].key, kind="avoid", evidence=evidence)
 
 
+def leaks_from_harness_allocator(trace: Trace) -> bool:
+    origins = [frame.origin for frame in trace.stack if frame.origin != "runtime"]
+    return trace.family == "leak" and origins[:1] == ["harness"] and "library" in origins
+
+
 def only_reads_what_was_parsed(case: Case, calls: CallTrace, trace: Trace) -> bool:
     """Such as parse, copy, print. Getters that suit one kind of object alone are not among a pipeline's defaults."""
     knowledge, made = case.bench.knowledge, calls_of(case.bench.knowledge, calls)
@@ -108,6 +114,10 @@ def breaks_itself(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> bool:
     """An object's own functions, in an order that nothing forbids, corrupt or leak its own memory."""
     maker = entry_of(trace.stack if trace.family == "leak" else trace.allocated)
     if maker is None or trace.family not in ("memory", "leak"):
+        return False
+    # Only a setter is sure to be meant for calling twice. Any other call may start something that it expects to finish.
+    allocating = [call for call in calls_of(knowledge, calls) if call.name == plain_name(maker.function)]
+    if trace.family == "leak" and len(allocating) > 1 and allocating[0].name not in words.SETS:
         return False
     made = {slot.index: traced for traced in calls.calls for slot in traced.kept if slot}
     receivers = set()

@@ -76,6 +76,8 @@ def _weigh(case: Case, explained: Explanation, trace: Trace) -> tuple[Side, str,
     if trace.family == "abort" and explained.proper_use == "data":
         side: Side = "harness" if len(innermost_call(trace.stack)) <= PRECONDITION_DEPTH else "neither"
         return side, "No pipeline calls it so, and the check that fails may be a precondition.", None
+    if call_rules.leaks_from_harness_allocator(trace) and explained.proper_use:
+        return "neither", "The block came from the harness's own allocator, which may not have freed it as asked.", None
     if explained.proper_use:
         return "library", explained.evidence[1], None
     if unreleased := call_rules.unreleased_by_callback(knowledge, calls, trace):

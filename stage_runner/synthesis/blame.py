@@ -32,6 +32,7 @@ class Need:
     field: Field
     value: Value
     is_ordinary: bool = False  # an everyday value crashes as well
+    ignores_input: bool = False  # with this value it crashes whatever the input is
 
 
 @dataclass
@@ -75,7 +76,8 @@ def blame(knowledge: Knowledge, plan: ExecutionPlan, trace: CallTrace, needs: li
 
 def _is_suspect(need: Need, bare: bool) -> bool:
     role = need.field.role
-    if need.value is None:
+    # An object that was made in a mode which suits no input at all was made for other calls.
+    if need.value is None or need.ignores_input:
         return True
     if role in DATA or role == "object":
         return False

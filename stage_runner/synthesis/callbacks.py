@@ -28,7 +28,7 @@ def purpose_of(variable: Variable, function: Function, errors_jump: bool) -> Pur
     own_names = " ".join([variable.name, *variable.type.aliases[:1], *signature.aliases[:1]])
     if result.points_to("void") and "alloc" in own_names.lower() and _sizes(params):
         return "allocate"
-    if result.kind == "void" and "free" in own_names.lower() and params and params[-1].type.points_to("void"):
+    if result.kind == "void" and "free" in own_names.lower() and any(p.type.points_to("void") for p in params):
         return "free"
     buffer = _buffer(params)
     # The function's name speaks for its only callback.
@@ -76,10 +76,12 @@ def declare(ctype: CType | str, name: str) -> str:
 def _body(purpose: Purpose, variable: Variable, result: CType, params: list[Variable], names: list[str]) -> list[str]:
     sizes = [names[at] for at in _sizes(params)]
     buffer = _buffer(params)
+    blocks = [name for name, param in zip(names, params, strict=True) if param.type.points_to("void")]
+    # Libraries put the caller's own pointer on either side of the block, and the harness always gives null for it.
+    block = f"{blocks[-1]} ? {blocks[-1]} : {blocks[0]}" if len(blocks) > 1 else "".join(blocks)
     if purpose == "allocate":
-        blocks = [name for name, param in zip(names, params, strict=True) if param.type.points_to("void")]
         if "realloc" in f"{variable.name}{variable.type.aliases}".lower() and blocks:
-            return [f"return realloc({blocks[-1]}, {sizes[-1]});"]
+            return [f"return realloc({block}, {sizes[-1]});"]
         zeroes = len(sizes) > 1 or "calloc" in variable.name.lower()
         return [
             f"return calloc({sizes[0] if len(sizes) > 1 else 1}, {sizes[-1]});"
@@ -87,7 +89,7 @@ def _body(purpose: Purpose, variable: Variable, result: CType, params: list[Vari
             else f"return malloc({sizes[0]});"
         ]
     if purpose == "free":
-        return [f"free({names[-1]});"]
+        return [f"free({block});"]
     if purpose == "escape":
         return ["fuzz_escape();"]
     if purpose == "read" and buffer is not None:

@@ -124,7 +124,11 @@ class Catalog:
         own = [each for each in candidates if not self.types.of(each.params[0].type)]
         general = [each for each in own if len(words.words_of(each.name)) <= 3]
         named = [each for each in own if each.name.startswith(call.function.name)]
-        return min(named or general, key=lambda each: len(each.name), default=None)
+        # Such as x_list_free for x_list_get, where each part of the library has its own.
+        topic = set(words.words_of(call.function.name))
+        kin = [each for each in own if len(set(words.words_of(each.name)) - topic) == 1]
+        kin = [max(kin, key=lambda each: len(each.name))] if kin else []
+        return min(named or kin or general, key=lambda each: len(each.name), default=None)
 
     def _reason_to_skip(self, function: Function) -> str:
         name = function.short_name

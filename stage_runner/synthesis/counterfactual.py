@@ -10,6 +10,8 @@ from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.program import Program, Record, decode, number
 from stage_runner.synthesis.traces import CallTrace
 
+MODES = ("enum", "flags", "truth")
+UNRELATED_PAYLOADS = (b"", b"0123456789 abcdefghij " * 4, bytes(range(255, 0, -1)))
 ORDINARY_NUMBERS = (1, 2, 8, 20, 64)
 
 
@@ -102,6 +104,12 @@ class _Lab:
                     need.is_ordinary = any(self._set(traced.record, index, number(value)) for value in usual)
                     self.program = before
                 found.append(need)
+        modes = [need for need in found if need.field.role in MODES and need.call.makes and not need.call.is_fed]
+        if modes and not any(need.field.role == "data" for need in found):
+            others = (replace(self.program, payload=payload).encode() for payload in UNRELATED_PAYLOADS)
+            ignores_input = all(map(self._still_crashes, others))
+            for need in modes:
+                need.ignores_input = ignores_input
         return found
 
     def _set(self, at: int, index: int, value: bytes) -> bool:

@@ -106,7 +106,9 @@ class _Assigner:
         elif kind := self.types.of(ctype, param.name):
             self._assign_object(position, param, kind.variant_for(self.function))
         elif kind := self.types.by_key.get(key_behind(ctype) or ""):
-            if kind.storage or ctype.reference:
+            is_constant = bool(ctype.target and ctype.target.target and ctype.target.target.const)
+            is_array = is_constant and count_beside(self.params, position, self.found) is not None
+            if kind.storage or ctype.reference or is_array:
                 raise UnknownRoleError
             role: Role = "object_address" if self.types.looks_like_destructor(self.function) else "object_out"
             if role == "object_out" and self.name in words.FREES:
@@ -283,7 +285,7 @@ class _Assigner:
 
     def _is_short(self, param: Variable, target: CType) -> bool:
         is_fed = self.name in words.DECODES or self.name in words.ENCODES or "dict" in param.name.lower()
-        is_fed |= param.name in words.DOCUMENT
+        is_fed |= param.name in words.DOCUMENT or (self.has_object and self.name in words.SUPPLIES)
         return param.name in words.KEY or (not is_fed and (self.name in words.SETS or self.name in words.CREATES))
 
     def _is_main_text(self, param: Variable) -> bool:

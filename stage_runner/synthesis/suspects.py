@@ -56,6 +56,9 @@ class Suspects:
             call for call in reversed(before) if self._disturbs(call) and not self._is_scripted(call, culprit)
         ]
         options = []
+        # Where one call fails after ever more others, it is that call which does not belong.
+        if crashed_in_last and self._offences(last) >= MAX_VICTIMS and not self._is_valuable(last, twins_count=True):
+            options.append(self._rule(last, "avoid"))
         if culprit is not last and self._disturbs(culprit) and self._changes(last) and last.key not in self.essential:
             # Much code usually means a step of a protocol, which other calls are meant to follow.
             is_a_step = culprit.reach.bit_count() > STEP * self.knowledge.catalog.whole_reach
@@ -123,7 +126,7 @@ class Suspects:
             return None
         names = ", ".join(dict.fromkeys(each.function.name for each in self.calls))
         evidence = f"It needs these calls together ({names}), which is not a plain use of the library."
-        involved = sorted({each.key for each in self.unusual})
+        involved = sorted({each.key for each in (*self.unusual, self.calls[-1])} - self.essential)
         return Constraint(call=call.key, kind=kind, other=other_key, evidence=evidence, involved=involved)
 
     def _has_stand_ins(self, call: Call) -> bool:
@@ -143,11 +146,13 @@ class Suspects:
     def _is_scripted(self, first: Call, then: Call) -> bool:
         return any(first.key in script and then.key in script[script.index(first.key) + 1 :] for script in self.scripts)
 
-    def _is_valuable(self, call: Call) -> bool:
+    def _is_valuable(self, call: Call, *, twins_count: bool = False) -> bool:
         avoided = {each.call for each in self.knowledge.constraints.all if each.kind == "avoid"}
         rest = [each for each in self.knowledge.usable if each is not call and each.key not in avoided]
         is_only_maker = any(not any(kind in each.makes for each in rest) for kind in call.makes)
-        alone = (call.reach & ~union_of([each for each in rest if not _are_twins(call, each)])).bit_count()
+        alone = (
+            call.reach & ~union_of([each for each in rest if twins_count or not _are_twins(call, each)])
+        ).bit_count()
         return is_only_maker or alone > VALUABLE * self.knowledge.catalog.whole_reach
 
 

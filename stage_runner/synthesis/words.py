@@ -74,6 +74,7 @@ COPIES = Vocabulary("copy dup duplicate clone")
 GETS = Vocabulary("get peek first last next previous prev parent find lookup at is has")
 SETS = Vocabulary("set use enable disable add append prepend insert put push replace register")
 REMOVES = Vocabulary("remove erase unlink detach clear reset replace pop", run_on="free delete destroy")
+SUPPLIES = Vocabulary("input source src buffer memory mem")
 COUNTS = Vocabulary("size count length len num")
 
 # Of parameters.

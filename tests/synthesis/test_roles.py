@@ -20,14 +20,17 @@ SIGNATURES = {
     "int compress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
     "int parse_text(const char *text, char *errbuf)": "text message_out",
+    "int set_input(struct box *box, const void *buf, size_t size)": "object data length",
 }
 
 
 @pytest.fixture(scope="module")
 def catalog(prepared_task):
     header = "#include <stdio.h>\nenum how { HOW_NULLTERM = 1, HOW_FOLD = 2, HOW_TRIM = 4 };\n"
+    header += "struct box; struct box *box_new(void);\n"
     header += "".join(f"{signature};\n" for signature in SIGNATURES)
     code = '#include "mixed.h"\n' + "".join(f"{signature} {{ return 1; }}\n" for signature in SIGNATURES)
+    code += "struct box *box_new(void) { return 0; }\n"
     return Knowledge.of(prepared_task({"mixed.h": header, "mixed.c": code}, "analysis").folder).catalog
 
 
