@@ -65,7 +65,6 @@ class Conclusion(Model):
 
 class Conclusions(Document):
     conclusions: list[Conclusion] = []
-    warnings: list[str] = []
 
 
 class InvestigateOutput(Model):

@@ -1,0 +1,1 @@
+"""Harrow as a Model Context Protocol server."""
