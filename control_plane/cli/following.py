@@ -31,15 +31,20 @@ def follow_to_exit(client: Client, job: JobView, *, detach: bool, json: bool) ->
 
 def follow(client: Client, job: JobView, *, json: bool) -> JobView:
     """Prints how it ended."""
-    with _stop_requests() as requests:
-        _announce(job)
-        job = _follow(client, job, requests)
+    job = follow_quietly(client, job)
     if json:
         print_json(job)
         summaries.print_problem(job, errors)
     else:
         summaries.print_summary(client, job)
     return job
+
+
+def follow_quietly(client: Client, job: JobView) -> JobView:
+    """Shows only its progress."""
+    with _stop_requests() as requests:
+        _announce(job)
+        return _follow(client, job, requests)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from control_plane.cli import ci, doctor, export, findings, livepatch, manage, run, serve
+from control_plane.cli import ci, doctor, export, findings, livepatch, manage, mcp, recipe, run, serve, tune
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
@@ -22,9 +22,12 @@ app.add_typer(findings.app, name="findings")
 app.command()(ci.ci)
 app.command()(export.export)
 app.command()(livepatch.livepatch)
+app.command()(tune.tune)
+app.command()(mcp.mcp)
 app.command()(manage.prune)
 app.command()(serve.serve)
 app.command()(doctor.doctor)
+recipe.offer_on(app)
 
 
 @app.callback(invoke_without_command=True)

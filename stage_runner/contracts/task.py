@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from stage_runner.contracts.ask_spec import AskSpec
 from stage_runner.contracts.base import Line, Name, Script
 from stage_runner.contracts.changes import ChangeSpec
 from stage_runner.contracts.livepatch_spec import LivepatchSpec
@@ -14,7 +15,7 @@ TaskKind = Literal["fuzz", "repro", "livepatch"]
 Budget = Annotated[float, Field(ge=0, le=366 * 86_400, allow_inf_nan=False)]
 
 
-class TaskSpec(ChangeSpec, LivepatchSpec, ModelChoice):
+class TaskSpec(AskSpec, ChangeSpec, LivepatchSpec, ModelChoice):
     """Budgets are seconds, and 0 means unlimited."""
 
     code_url: Line
