@@ -9,6 +9,7 @@ from stage_runner.contracts.declaration import NoParams, Stage
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.function_spec import Artifact
 from stage_runner.contracts.library import Language
+from stage_runner.contracts.models import Asking, Consulting
 from stage_runner.contracts.summary import FuzzResult
 
 IndexKind = Literal["clang", "tree-sitter"]
@@ -28,7 +29,10 @@ ARTIFACT_FILES: dict[Artifact, str] = {
     "calls": "calls.txt",
     "params": "params.txt",
 }
+AMBIGUOUS = "bad_function_ambiguous"
 MANIFEST = "manifest.json"
+GIVEN_KNOWLEDGE = "knowledge.zip"  # in inputs/
+MAX_ARTIFACT_BYTES = 4 << 20
 
 
 class FunctionFolder(TaskFolder):
@@ -38,7 +42,7 @@ class FunctionFolder(TaskFolder):
 
     @property
     def given_knowledge(self) -> Path:
-        return self.inputs / "knowledge"
+        return self.inputs / GIVEN_KNOWLEDGE
 
     @property
     def harness_spec(self) -> Path:
@@ -130,7 +134,7 @@ class KnowledgeManifest(Document):
 
 class Stub(Model):
     name: str
-    kind: Literal["function", "variable", "macro", "type"]
+    kind: Literal["function", "variable", "macro", "type", "header"]
     behaviour: str
     reason: str
 
@@ -142,10 +146,16 @@ class Attempt(Model):
     author: Literal["analysis", "model"] = "analysis"
     route: Route
     entry: str  # the function that it calls
+    # Why no crash of it can be a real bug. Empty for one that uses the library as any program may.
+    doubt: str = ""
+    extra_calls: list[str] = []  # that only vary the state of its objects
+    arguments: dict[str, str] = {}  # by parameter: what it is given
+    takes_input: bool = False  # some of them come from the input
     repairs: int = 0
     rejected: str = ""  # why it could not be used
     branches: Ratio = Ratio()  # of the function, after a short audition
-    false_crashes: bool = False  # it crashed there, by what may be its own fault
+    status: RunStatus = "not_run"
+    crashes: int = 0  # distinct ones, there
 
 
 class HarnessSpec(Document):
@@ -156,10 +166,13 @@ class HarnessSpec(Document):
     harness: Name | None = None  # the chosen attempt
     source: str | None = None  # relative to the task's folder
     flags: list[str] = []
-    calls: list[str] = []
-    arguments: dict[str, str] = {}  # by parameter: what it is given, and why
+    callees: list[str] = []
+    setting_repairs: int = 0  # that it took to compile the function apart from its tree
     stubs: list[Stub] = []
     attempts: list[Attempt] = []
+    executions: int = 0  # of the auditions
+    fuzz_cpu_seconds: float = 0
+    first_execution_at: float | None = None
     problem: Problem | None = None
 
 
@@ -195,12 +208,6 @@ class KnowledgeOutput(Model):
     library_cpu_seconds: float = 0
 
 
-class WritingOutput(Model):
-    ready: bool  # there is a harness for the trial
-    executions: int = 0
-    fuzz_cpu_seconds: float = 0
-
-
 class TrialOutput(Model):
     executions: int = 0
     fuzz_cpu_seconds: float = 0
@@ -208,12 +215,16 @@ class TrialOutput(Model):
     crashed: bool = False
 
 
+class WritingOutput(TrialOutput, Asking):
+    ready: bool = False  # there is a harness for the trial
+
+
 class HarnessReportParams(Model):
     so_far: HarnessResult = HarnessResult()
 
 
 KNOWLEDGE = Stage("function-knowledge", NoParams, KnowledgeOutput)
-WRITE = Stage("function-harness", NoParams, WritingOutput)
+WRITE = Stage("function-harness", Consulting, WritingOutput)
 TRIAL = Stage("function-trial", NoParams, TrialOutput)
 VERDICTS = Stage("function-verdicts", NoParams, TrialOutput)
 REPORT = Stage("function-report", HarnessReportParams, HarnessResult)

@@ -43,6 +43,13 @@ def read_bodies(preprocessed: bytes, language: Language, file: str) -> dict[tupl
     return bodies
 
 
+def null_test(name: str) -> str:
+    """A pattern for the ways in which a pointer is tested."""
+    alone = rf"(?<![\w>.*&]){name}\b(?! ?[-\[.(])"
+    tests = (rf"{alone} ?[!=]= ?{NULL}", rf"{NULL} ?[!=]= ?{alone}", rf"! ?{alone}", rf"{alone} ?(&&|\?)")
+    return "|".join([*tests, rf"\bif ?\(? ?{name}\b(?! ?[-\[.(<>!=])"])
+
+
 def _key(name: str, params: int) -> tuple[str, int]:
     return "::".join(name.split("::")[-2:]), params
 
@@ -77,9 +84,7 @@ class BodyFacts:
             return False
         text = re.sub(rf'{ASSERT_MARKER}\("[^;]*;', "", text_of(body.node))
         text = re.sub(rf"(?<![\w)])\(+ ?{name} ?\)", name, " ".join(text.split()))
-        alone = rf"(?<![\w>.*&]){name}\b(?! ?[-\[.(])"
-        tests = (rf"{alone} ?[!=]= ?{NULL}", rf"{NULL} ?[!=]= ?{alone}", rf"! ?{alone}", rf"{alone} ?(&&|\?)")
-        if re.search("|".join([*tests, rf"\bif ?\(? ?{name}\b(?! ?[-\[.(<>!=])"]), text):
+        if re.search(null_test(name), text):
             return True
         if depth == 0 or re.search(rf"\b{name} ?(->|\[)|\* ?{name}\b", text):
             return False

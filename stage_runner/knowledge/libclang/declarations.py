@@ -102,37 +102,43 @@ class _Reader:
         if symbol in self.seen or unusable or re.match(r"operator(?!\[\]|\(\)|[=!<>]=$|[<>]$)\W", cursor.spelling):
             return
         self.seen.add(symbol)
-        function = Function(
-            name=qualified_name(cursor),
-            symbol=symbol,
-            header=header,
-            result=self.types.read(cursor.result_type),
-            params=[self.types.read_param(param, position) for position, param in enumerate(cursor.get_arguments())],
-            variadic=kind_of(cursor.type) == TypeKind.FUNCTIONPROTO and cursor.type.is_function_variadic(),
-            doc=_comment(cursor),
-        )
+        function = read_function(cursor, self.types, header)
         if cursor.availability == AvailabilityKind.DEPRECATED:
             function.deprecated = " ".join(re.findall(r'"([^"]*)"', self._text(cursor)))
-        if cursor.kind == CursorKind.CONSTRUCTOR:
-            function.kind, function.result = "constructor", self._pointer_to(cursor.semantic_parent, const=False)
-        elif cursor.kind == CursorKind.CXX_METHOD and cursor.storage_class != StorageClass.STATIC:
-            receiver = self._pointer_to(cursor.semantic_parent, cursor.is_const_method())
-            function.kind, function.params = "method", [Variable(name="self", type=receiver), *function.params]
         self.found.api.functions.append(function)
 
     def _add_implicit_constructor(self, cursor: Cursor, header: str) -> None:
         members = {child.kind for child in cursor.get_children()}
         if CursorKind.CONSTRUCTOR not in members and CursorKind.CXX_METHOD in members:
             name = f"{qualified_name(cursor)}::{cursor.spelling}"
-            result = self._pointer_to(cursor, const=False)
+            result = _pointer_to(self.types, cursor, const=False)
             self.found.inline.add(name)
             self.found.api.functions.append(
                 Function(name=name, symbol=name, header=header, result=result, params=[], kind="constructor")
             )
 
-    def _pointer_to(self, record: Cursor, const: bool) -> CType:
-        target = self.types.read(record.type).model_copy(update={"const": const})
-        return CType(kind="pointer", spelling=f"{'const ' if const else ''}{target.spelling} *", target=target)
+
+def read_function(cursor: Cursor, types: TypeReader, header: str) -> Function:
+    function = Function(
+        name=qualified_name(cursor),
+        symbol=cursor.mangled_name,
+        header=header,
+        result=types.read(cursor.result_type),
+        params=[types.read_param(param, position) for position, param in enumerate(cursor.get_arguments())],
+        variadic=kind_of(cursor.type) == TypeKind.FUNCTIONPROTO and cursor.type.is_function_variadic(),
+        doc=_comment(cursor),
+    )
+    if cursor.kind == CursorKind.CONSTRUCTOR:
+        function.kind, function.result = "constructor", _pointer_to(types, cursor.semantic_parent, const=False)
+    elif cursor.kind == CursorKind.CXX_METHOD and cursor.storage_class != StorageClass.STATIC:
+        receiver = _pointer_to(types, cursor.semantic_parent, cursor.is_const_method())
+        function.kind, function.params = "method", [Variable(name="self", type=receiver), *function.params]
+    return function
+
+
+def _pointer_to(types: TypeReader, record: Cursor, const: bool) -> CType:
+    target = types.read(record.type).model_copy(update={"const": const})
+    return CType(kind="pointer", spelling=f"{'const ' if const else ''}{target.spelling} *", target=target)
 
 
 def _comment(cursor: Cursor) -> str:

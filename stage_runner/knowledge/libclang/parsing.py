@@ -1,4 +1,4 @@
-"""Parsing a list of headers as one translation unit."""
+"""Parsing a source file, or a list of headers as one translation unit."""
 
 from functools import cache
 from pathlib import Path
@@ -21,15 +21,24 @@ def _index() -> cindex.Index:
 
 def parse_headers(includes: list[str], language: Language, flags: list[str]) -> cindex.TranslationUnit:
     text = "".join(f"#include <{include}>\n" for include in [*PRELUDE, *includes])
-    # Without the resource directory, size_t silently reads as int.
-    arguments = ["-x", language, "-resource-dir", str(find_llvm().resource_dir), "-w", "-fparse-all-comments", *flags]
     return _index().parse(
         UNIT_NAME,
-        args=[*arguments, "-ferror-limit=0"],
+        args=_arguments(language, flags),
         unsaved_files=[(UNIT_NAME, text)],
         options=cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
         | cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES,
     )
+
+
+def parse_source(file: str, language: Language, flags: list[str]) -> cindex.TranslationUnit:
+    options = cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
+    return _index().parse(file, args=_arguments(language, flags), options=options)
+
+
+def _arguments(language: Language, flags: list[str]) -> list[str]:
+    # Without the resource directory, size_t silently reads as int.
+    resources = ["-resource-dir", str(find_llvm().resource_dir)]
+    return ["-x", language, *resources, "-w", "-fparse-all-comments", *flags, "-ferror-limit=0"]
 
 
 def entry_headers(unit: cindex.TranslationUnit, includes: list[str], root: Path) -> dict[Path, str]:

@@ -154,7 +154,7 @@ def _record_name(canonical: Type) -> str:
 
 
 def _unqualified(spelling: str) -> str:
-    spelling = TRAILING_QUALIFIERS.sub("", spelling)
+    spelling = TRAILING_QUALIFIERS.sub("", spelling.replace("(anonymous namespace)::", ""))
     if spelling.endswith(("*", "&", ")", "]")):
         return spelling
     return re.sub(r"^((const|volatile|restrict|__restrict) )+", "", spelling)

@@ -1,0 +1,5 @@
+from skills.inputs import WrittenHarness
+
+
+class Answer(WrittenHarness):
+    pass
