@@ -11,6 +11,8 @@ from stage_runner.toolchain.sources import is_header
 PRIVATE = re.compile(r"(?i)(^|[^a-z])(internals?|impl|details?|tests?|compat|config|port)([^a-z]|$)|priv(ate)?\b|_p\.h")
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)', re.MULTILINE)
 CONDITION = re.compile(r"^\s*#\s*(?:ifdef\s+|(?:el)?if\s+defined[\s(]+)(\w+)", re.MULTILINE)
+REFUSAL = re.compile(r"^\s*#\s*error\b(.*)", re.MULTILINE)
+SETTING = re.compile(r"-D((\w+)(?:=\w+)?)", re.ASCII)
 OPT_IN = re.compile(r"STATIC_LINKING_ONLY$|EXPERIMENTAL|UNSTABLE|ADVANCED")
 
 
@@ -33,7 +35,11 @@ def find_public_headers(folder: TaskFolder, build: LibraryBuild) -> PublicHeader
     parts = {name for name in headers.keys() - extended if Path(name).name in included}
     order = sorted(headers, key=lambda name: (name in parts, name.count("/"), len(name)))
     tested = {macro for text in texts.values() for macro in CONDITION.findall(text)}
-    return PublicHeaders({name: headers[name] for name in order}, sorted(filter(OPT_IN.search, tested)))
+    # Those of the build's macros that a header refuses to go without belong in every program that includes it.
+    demanded = {word for text in texts.values() for line in REFUSAL.findall(text) for word in re.findall(r"\w+", line)}
+    settings = (SETTING.fullmatch(flag) for flag in build.defines)
+    required = [setting[1] for setting in settings if setting and setting[2] in demanded]
+    return PublicHeaders({name: headers[name] for name in order}, [*sorted(filter(OPT_IN.search, tested)), *required])
 
 
 def _guess(include_dirs: list[Path]) -> list[Path]:
