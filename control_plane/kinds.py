@@ -10,6 +10,7 @@ from control_plane.store.database import Store
 from stage_runner.contracts.coverage import Ratio
 from stage_runner.contracts.crashes import Finding, ReproResult
 from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.function import GIVEN_KNOWLEDGE, HarnessResult
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import TaskKind, TaskSpec
 
@@ -42,6 +43,10 @@ def _fuzz_outcome(stored: dict[str, Any]) -> Outcome:
     return Outcome(result.findings, dict.fromkeys(result.fixed, False), result.coverage.branches)
 
 
+def _harness_outcome(stored: dict[str, Any]) -> Outcome:
+    return Outcome(HarnessResult.model_validate(stored).findings)
+
+
 def _repro_outcome(stored: dict[str, Any]) -> Outcome:
     result = ReproResult.model_validate(stored)
     # A different crash may hide the old one, so it proves nothing.
@@ -52,5 +57,6 @@ def _repro_outcome(stored: dict[str, Any]) -> Outcome:
 KINDS: dict[TaskKind, Kind] = {
     "fuzz": Kind(_fuzz_outcome, inherits="repository"),
     "livepatch": Kind(lambda _: Outcome(), settle=livepatch_inputs.settle),
+    "harness": Kind(_harness_outcome, inherits="cache", input_files={"knowledge_dir": GIVEN_KNOWLEDGE}),
     "repro": Kind(_repro_outcome, inherits="finding"),
 }

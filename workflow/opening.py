@@ -5,13 +5,18 @@ them as usual, and finds them running or done.
 """
 
 from stage_runner.contracts.catalog import ANALYSIS, INIT
+from stage_runner.contracts.function import KNOWLEDGE
 from stage_runner.contracts.stage import StageCall
 from stage_runner.contracts.task import TaskKind, TaskSpec
 
-LONGEST_SECONDS = {INIT.name: 1800.0, ANALYSIS.name: 4 * 3600.0}
+LONGEST_SECONDS = {INIT.name: 1800.0, ANALYSIS.name: 4 * 3600.0, KNOWLEDGE.name: 4 * 3600.0}
 SECONDS_KEPT_BACK = 10.0
 
-OPENINGS: dict[TaskKind, list[str]] = {"fuzz": [INIT.name, ANALYSIS.name], "repro": [INIT.name, ANALYSIS.name]}
+OPENINGS: dict[TaskKind, list[str]] = {
+    "fuzz": [INIT.name, ANALYSIS.name],
+    "harness": [INIT.name, KNOWLEDGE.name],
+    "repro": [INIT.name, ANALYSIS.name],
+}
 
 
 def opening_call(spec: TaskSpec, done: int, elapsed_seconds: float) -> StageCall | None:

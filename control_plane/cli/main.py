@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from control_plane.cli import ci, doctor, export, findings, livepatch, manage, mcp, recipe, run, serve, tune
+from control_plane.cli import ci, doctor, export, findings, harness, livepatch, manage, mcp, recipe, run, serve, tune
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run.fuzz, manage.tasks, manage.show, manage.logs, manage.stop, run.resume, run.repro):
+for command in (run.fuzz, harness.harness, manage.tasks, manage.show, manage.logs, manage.stop, run.resume, run.repro):
     app.command()(command)
 app.add_typer(findings.app, name="findings")
 app.command()(ci.ci)

@@ -10,6 +10,7 @@ from control_plane.cli import failures
 from control_plane.cli.client import Client
 from control_plane.cli.durations import format_duration
 from control_plane.cli.fuzz_summary import print_fuzz, print_repro, real_bugs
+from control_plane.cli.harness_summary import has_real_bug, print_harness
 from control_plane.cli.livepatch_summary import print_livepatch, shortfall
 from control_plane.cli.terminal import errors, output, say
 from control_plane.cli.wording import STATUS_STYLES, styled
@@ -74,5 +75,6 @@ class Presenter:
 PRESENTERS = {
     "fuzz": Presenter(print_fuzz, lambda client, result: bool(real_bugs(client, result))),
     "livepatch": Presenter(print_livepatch, lambda *_: False, shortfall),
+    "harness": Presenter(print_harness, has_real_bug),
     "repro": Presenter(print_repro, lambda _, result: result["outcome"] != "fixed"),
 }

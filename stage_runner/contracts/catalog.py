@@ -6,6 +6,7 @@ from stage_runner.contracts import (
     ask,
     coverage,
     crashes,
+    function,
     fuzzing,
     harnesses,
     library,
@@ -39,7 +40,7 @@ REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 
-_OTHER_KINDS: list[ModuleType] = [ask, proposals, livepatch]
+_OTHER_KINDS: list[ModuleType] = [ask, proposals, livepatch, function]
 
 STAGES = {
     stage.name: stage

@@ -96,7 +96,7 @@ def render_harness(planned: PlannedHarness, catalog: Catalog, step_of: Callable[
         definitions=definitions.by_name.values(),
         steps=rendered,
         initialisers=initialisers_for(calls, catalog),
-        payload_percent=PAYLOAD_PERCENT[planned.shape],
+        payload_percent=PAYLOAD_PERCENT[planned.shape] if any(call.is_fed for call in calls) else 0,
         **include_lists(calls, catalog, code),
     )
     return Source(text, language_of_calls(calls), functions)

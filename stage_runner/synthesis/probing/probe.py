@@ -34,9 +34,12 @@ MAX_SAMPLE_BYTES = 3000
 ANY_INPUT = b"0123456789 abcdefghij " * 4
 
 
-def probe_library(folder: TaskFolder, build: LibraryBuild, plan: ExecutionPlan, seconds: float) -> Ownership:
+def probe_library(
+    folder: TaskFolder, build: LibraryBuild, plan: ExecutionPlan, seconds: float, knowledge: Knowledge | None = None
+) -> Ownership:
+    """A given `knowledge` may have fewer usable calls than the library has."""
     deadline = time.monotonic() + seconds
-    knowledge = Knowledge.of(folder)
+    knowledge = knowledge or Knowledge.of(folder)
     knowledge.ownership = Ownership()
     catalog, calls = knowledge.catalog, knowledge.usable
     with _observed(
