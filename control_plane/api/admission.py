@@ -9,6 +9,7 @@ from pydantic import HttpUrl
 
 from control_plane.api.errors import FieldError
 from control_plane.api.settings import ApiSettings
+from control_plane.kinds import KINDS
 from control_plane.service.sources import UPLOAD, local_path
 from control_plane.settings import Settings
 from stage_runner.contracts.base import ProblemError
@@ -19,6 +20,10 @@ from stage_runner.contracts.task import TaskSpec
 def admit_job(spec: TaskSpec, field: str, settings: Settings, rules: ApiSettings) -> None:
     with _blaming(f"{field}.code_url"):
         _admit_source(spec.code_url, rules)
+    for name in KINDS[spec.kind].input_files:
+        if (named := getattr(spec, name)) and not UPLOAD.fullmatch(named):
+            with _blaming(f"{field}.{name}"):
+                _admit_path(local_path(named) or Path(named), rules)
     if spec.dependency_prefix:
         with _blaming(f"{field}.dependency_prefix"):
             if settings.executor == "kubernetes":

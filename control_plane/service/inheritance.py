@@ -30,6 +30,8 @@ def place(store: Store, output: OutputFolder, spec: TaskSpec, folder: TaskFolder
         if not _place_finding(output, finding, folder):
             message = f"The files of finding {finding.id} are gone, with task {finding.last_job_id}."
             raise ProblemError("conflict", message, "Fuzz the repository again.")
+    if inherits in ("cache", "downloads") and not spec.fresh:
+        _place_cache(store, output, spec, folder)
     if inherits != "repository" or spec.fresh:
         return None
     with store.read() as connection:
@@ -40,11 +42,23 @@ def place(store: Store, output: OutputFolder, spec: TaskSpec, folder: TaskFolder
     if earlier is None:
         return None
     old = output.task(earlier.folder)
-    # Any checkout can claim a repository's name, and a planted build is worse than a planted corpus.
-    if earlier.spec["code_url"] == spec.code_url and earlier.spec["image"] == spec.image:
+    if _is_same_source(earlier, spec):
         _place_files(old, old.cache, folder)
     _place_constraints(old, folder)
     return earlier.id if _place_files(old, old.corpora, folder) else None
+
+
+def _place_cache(store: Store, output: OutputFolder, spec: TaskSpec, folder: TaskFolder) -> None:
+    with store.read() as connection:
+        earlier = tasks.latest_success(connection, spec.repository or "", spec.kind)
+    if earlier and (KINDS[spec.kind].inherits == "downloads" or _is_same_source(earlier, spec)):
+        old = output.task(earlier.folder)
+        _place_files(old, old.cache, folder)
+
+
+def _is_same_source(earlier: Record, spec: TaskSpec) -> bool:
+    """Any checkout can claim a repository's name, and a planted build is worse than a planted corpus."""
+    return (earlier.spec["code_url"], earlier.spec["image"]) == (spec.code_url, spec.image)
 
 
 def _place_finding(output: OutputFolder, finding: Record, folder: TaskFolder) -> int:

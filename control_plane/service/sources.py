@@ -103,6 +103,18 @@ def place(
     untrusted.write_document(folder.inputs, Path(ORIGIN_FILE), origin)
 
 
+def place_file(named: str, destination: Path, settings: Settings) -> None:
+    """An input besides the source: a local file or an upload."""
+    if upload := UPLOAD.fullmatch(named):
+        path = next((OutputFolder(settings.output).uploads / upload[1]).glob("*"), None)
+    else:
+        path = local_path(named)
+    if path is None or not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        raise ProblemError("bad_input", f"{path or named} is neither a file nor an upload.", "Check the path.")
+    SourceBudget(max_bytes=settings.max_source_mb << 20, max_files=1).spend(path.stat().st_size)
+    shutil.copyfile(path, destination)
+
+
 def _copy_folder(root: Path, destination: Path, budget: SourceBudget, ours: set[Path]) -> None:
     """Everything is counted before anything is copied, so that a wrong folder is refused quickly."""
     entries: list[tuple[Path, int]] = []

@@ -98,6 +98,12 @@ class Submission:
             raise ProblemError("bad_task", "An image needs the Kubernetes executor.", "Use a dependency prefix here.")
         self._check_prefix(spec)
         task_id, folder = self._new_folder(spec.repository or "")
+        kind = KINDS[spec.kind]
+        for field_name, file_name in kind.input_files.items():
+            if named := getattr(spec, field_name):
+                sources.place_file(named, folder.inputs / file_name, self.settings)
+        if kind.place_inputs:
+            kind.place_inputs(spec, folder, self.settings)
         sources.place(source, spec.ref, folder, self.settings, self.private_hosts)
         return task_id, {
             "kind": spec.kind,

@@ -94,6 +94,11 @@ def stop_abandoned(store: Store) -> None:
             finish(connection, task_id, "stopped")
 
 
+def latest_success(connection: Connection, repository: str, kind: str) -> Record | None:
+    query = tasks.select().where(tasks.c.repository == repository, tasks.c.kind == kind, tasks.c.status == "success")
+    return connection.execute(query.order_by(tasks.c.seq.desc()).limit(1)).first()
+
+
 def latest_corpus(connection: Connection, repository: str) -> Record | None:
     query = tasks.select().where(tasks.c.repository == repository, tasks.c.has_corpus)
     return connection.execute(query.order_by(tasks.c.seq.desc()).limit(1)).first()
