@@ -15,7 +15,7 @@ from sqlalchemy import Connection
 from control_plane import untrusted
 from control_plane.kinds import KINDS
 from control_plane.output import OutputFolder
-from control_plane.service import inheritance, sources
+from control_plane.service import inheritance, model_choice, sources
 from control_plane.settings import Settings
 from control_plane.store import findings, tasks
 from control_plane.store.database import Lock, Store, exclude_others
@@ -90,7 +90,8 @@ class Submission:
 
     def _prepare(self, given: TaskSpec) -> tuple[str, dict[str, Any]]:
         source = sources.locate(given.code_url, self._output)
-        spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source)})
+        model = model_choice.settle_model(self.store, self.settings, given, by_operator=self.holder is not None)
+        spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source), **model})
         if len(os.fsencode(spec.repository or "")) > MAX_REPOSITORY_BYTES:
             message = f"The repository's name is longer than {MAX_REPOSITORY_BYTES} bytes."
             raise ProblemError("bad_task", message, "Give it a short one with --repository.")
@@ -104,6 +105,7 @@ class Submission:
                 sources.place_file(named, folder.inputs / file_name, self.settings)
         if kind.place_inputs:
             kind.place_inputs(spec, folder, self.settings)
+        model_choice.place_replay(self.store, self._output, spec, folder)
         sources.place(source, spec.ref, folder, self.settings, self.private_hosts)
         return task_id, {
             "kind": spec.kind,
