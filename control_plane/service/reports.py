@@ -10,10 +10,12 @@ from pathlib import Path, PurePath
 from typing import IO, TypeVar
 
 from control_plane import untrusted
+from skills.transcript import Exchange
 from stage_runner.contracts.base import Model, ProblemError
 from stage_runner.contracts.coverage import CoverageSummary, CoverageTotals, FileCoverage, Frontier
 from stage_runner.contracts.crashes import Evidence, Finding, FindingRecord, Reproduction, Sample, Trace, Triage
 from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.models import TRANSCRIPT
 
 M = TypeVar("M", bound=Model)
 
@@ -56,6 +58,11 @@ class CrashReport(Model):
     files: list[str]  # in the crash's folder, and in its bundle
 
 
+class TranscriptPage(Model):
+    items: list[Exchange]
+    next_cursor: str | None = None
+
+
 def document(root: Path, relative: PurePath, model: type[M]) -> M | None:
     """None if no stage has written it yet."""
     try:
@@ -63,8 +70,31 @@ def document(root: Path, relative: PurePath, model: type[M]) -> M | None:
     except FileNotFoundError:
         return None
     except (OSError, ValueError):
-        message = f"{relative} in the task's folder is damaged."
-        raise ProblemError("conflict", message, "Something other than Harrow wrote it. Submit a new task.") from None
+        raise _damaged(relative) from None
+
+
+def _damaged(relative: PurePath | str) -> ProblemError:
+    remedy = "Something other than Harrow wrote it. Submit a new task."
+    return ProblemError("conflict", f"{relative} in the task's folder is damaged.", remedy)
+
+
+def transcript(root: Path, offset: int, limit: int) -> TranscriptPage:
+    """The cursor is an offset into the file. A line that is still being written is left for later."""
+    page = TranscriptPage(items=[])
+    try:
+        with untrusted.open_file(root, TRANSCRIPT) as file:
+            position = file.seek(offset)
+            while (line := file.readline(MAX_REPORT_BYTES)).endswith(b"\n"):
+                if len(page.items) == limit or position - offset > untrusted.MAX_DOCUMENT_BYTES:
+                    page.next_cursor = str(position)
+                    break
+                position += len(line)
+                page.items.append(Exchange.model_validate_json(line))
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError):
+        raise _damaged(TRANSCRIPT) from None
+    return page
 
 
 def coverage(root: Path) -> CoverageReport | None:

@@ -17,6 +17,8 @@ from stage_runner.contracts.summary import FuzzResult
 from tests.support.scripting import scripted
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
+# They take no input. One runs the compiler, and the other would call whatever address was generated for the model.
+NOT_CALLED = {"/api/doctor", "/api/config/model/test"}
 EXAMPLES = int(os.environ.get("SCHEMATHESIS_EXAMPLES", 12))
 
 
@@ -38,7 +40,7 @@ def test_no_request_gets_a_server_error_or_an_undocumented_reply(api):
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 20
     for operation in operations:
-        if operation.path == "/api/doctor":  # it takes no input, and runs the compiler
+        if operation.path in NOT_CALLED:
             continue
         cases = st.one_of(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode)
 

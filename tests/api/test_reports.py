@@ -1,4 +1,5 @@
 import io
+import json
 import zipfile
 from pathlib import Path
 
@@ -65,3 +66,14 @@ def test_a_crash_that_was_never_judged_has_a_stack_and_a_bundle_without_links(ta
     assert (report["finding"], report["trace"]["stack"][0]["function"], report["files"]) == (None, "f", ["input"])
     bundle = zipfile.ZipFile(io.BytesIO(get("crashes/abcd/bundle").content))
     assert {name: bundle.read(name) for name in bundle.namelist()} == {"abcd/input": b"\0\xff"}
+
+
+def test_the_transcript_is_paged_and_a_line_still_being_written_is_left_out(task):
+    root, get = task
+    assert get("transcript").json() == {"items": [], "next_cursor": None}
+    lines = [json.dumps({"skill": "plan", "question": name, "reply": {"text": "é"}}) + "\n" for name in "abc"]
+    (root / "transcript.jsonl").write_text("".join(lines) + '{"skill":')
+    first = get("transcript", limit=2).json()
+    rest = get("transcript", cursor=first["next_cursor"]).json()
+    assert [each["question"] for each in first["items"] + rest["items"]] == ["a", "b", "c"]
+    assert rest["next_cursor"] is None

@@ -8,8 +8,10 @@ from pydantic import AfterValidator, Field, HttpUrl, StringConstraints
 from control_plane.api.admission import admit_webhook, origin_of
 from control_plane.api.installation import Here
 from control_plane.api.schemas import RequestBody
-from control_plane.settings import Budgets, KeepDays, ModelAddress, RunningTasks, Settings
+from control_plane.models import check_connection
+from control_plane.settings import Budgets, KeepDays, ModelAddress, Price, RunningTasks, Settings
 from stage_runner.contracts.base import Line, Model, ProblemError, Script
+from stage_runner.contracts.models import ModelCheck, ModelName, PromptVariant, Temperature, TokenLimit
 
 router = APIRouter(tags=["system"])
 
@@ -32,19 +34,29 @@ class Config(Model):
     model: str | None
     model_base_url: str | None
     model_api_key_set: bool
+    model_temperature: float | None
+    model_prompt: PromptVariant
+    model_token_limit: int
+    model_input_price: float | None  # US dollars for a million tokens
+    model_output_price: float | None
 
 
 class ConfigChange(RequestBody):
-    """What is left out stays. Null clears an address, a secret or the model, and resets a number."""
+    """What is left out stays. Null clears an address, a secret, the model or a price, and resets the rest."""
 
     max_running_tasks: RunningTasks | None = None
     keep_days: KeepDays | None = None
     default_budgets: Budgets | None = None
     webhook_url: Annotated[HttpUrl | None, WriteOnly] = None
     git_credentials: Annotated[dict[Host, Script | None], WriteOnly] = {}
-    model: Line | None = None
+    model: ModelName | None = None
     model_base_url: ModelAddress | None = None
     model_api_key: Annotated[Line | None, WriteOnly] = None
+    model_temperature: Temperature | None = None
+    model_prompt: PromptVariant | None = None
+    model_token_limit: TokenLimit | None = None
+    model_input_price: Price | None = None
+    model_output_price: Price | None = None
 
 
 @router.get("/config")
@@ -62,6 +74,12 @@ def change_config(here: Here, change: ConfigChange) -> Config:
     return _view(environment.overridden(stored))
 
 
+@router.post("/config/model/test")
+def check_model(here: Here) -> ModelCheck:
+    """Sends one short request, which holds nothing of any task, to the model that the stored settings name."""
+    return check_connection(here.settings())
+
+
 def merge(stored: dict[str, Any], change: ConfigChange, environment: Settings) -> dict[str, Any]:
     before, given = environment.overridden(stored), change.model_dump(mode="json", exclude_unset=True)
     if change.model_base_url == before.model_base_url:
@@ -69,7 +87,7 @@ def merge(stored: dict[str, Any], change: ConfigChange, environment: Settings) -
     merged = stored | given
     if change.default_budgets:
         merged["default_budgets"] = before.default_budgets.model_dump() | given["default_budgets"]
-    for name in ("max_running_tasks", "keep_days", "default_budgets"):
+    for name in ("max_running_tasks", "keep_days", "default_budgets", "model_prompt", "model_token_limit"):
         if name in merged and merged[name] is None:
             del merged[name]
 
@@ -102,4 +120,9 @@ def _view(settings: Settings) -> Config:
         model=settings.model,
         model_base_url=str(settings.model_base_url) if settings.model_base_url else None,
         model_api_key_set=bool(settings.model_api_key),
+        model_temperature=settings.model_temperature,
+        model_prompt=settings.model_prompt,
+        model_token_limit=settings.model_token_limit,
+        model_input_price=settings.model_input_price,
+        model_output_price=settings.model_output_price,
     )

@@ -1,12 +1,14 @@
-"""A task's harnesses, coverage and crashes, read from its folder and validated."""
+"""A task's harnesses, coverage, crashes and transcript, read from its folder and validated."""
 
-from fastapi import APIRouter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from control_plane.api.files import BINARY_REPLY, send_file
-from control_plane.api.installation import Here, Id, Text
+from control_plane.api.installation import Here, Id, Limit, Text
 from control_plane.service import reports
-from control_plane.service.reports import LAYOUT, CoverageReport, CrashReport, SourceView
+from control_plane.service.reports import LAYOUT, CoverageReport, CrashReport, SourceView, TranscriptPage
 from stage_runner.contracts.base import Name
 from stage_runner.contracts.harnesses import HarnessIndex
 
@@ -29,6 +31,14 @@ def read_coverage(here: Here, job_id: Id) -> CoverageReport | None:
 def locate_source(here: Here, job_id: Id, file: Text) -> SourceView:
     """Which artifact has the text of a file that a stack or the coverage names, and which of its lines ran."""
     return reports.source(here.service.folder(job_id), file)
+
+
+@router.get("/task/{job_id}/transcript")
+def read_transcript(
+    here: Here, job_id: Id, cursor: Annotated[str, Query(pattern=r"^[0-9]{1,12}$")] = "0", limit: Limit = 50
+) -> TranscriptPage:
+    """Every exchange with the model, oldest first."""
+    return reports.transcript(here.service.folder(job_id), int(cursor), limit)
 
 
 @router.get("/task/{job_id}/crashes/{crash_id}")

@@ -14,7 +14,13 @@ from stage_runner.contracts.base import Line, ProblemError
 
 router = APIRouter(tags=["tasks"])
 
-FIELDS_AT_FAULT = {"bad_source": "code_url", "bad_url": "code_url", "bad_ref": "ref", "bad_prefix": "dependency_prefix"}
+FIELDS_AT_FAULT = {
+    "bad_source": "code_url",
+    "bad_url": "code_url",
+    "bad_ref": "ref",
+    "bad_prefix": "dependency_prefix",
+    "bad_model": "model",
+}
 
 
 @router.post("/task")
