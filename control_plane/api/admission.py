@@ -18,8 +18,12 @@ from stage_runner.contracts.task import TaskSpec
 
 
 def admit_job(spec: TaskSpec, field: str, settings: Settings, rules: ApiSettings) -> None:
-    with _blaming(f"{field}.code_url"):
-        _admit_source(spec.code_url, rules)
+    if spec.kind == "livepatch":
+        with _blaming(f"{field}.kernel"):
+            _admit_kernel(spec, rules)
+    else:
+        with _blaming(f"{field}.code_url"):
+            _admit_source(spec.code_url, rules)
     for name in KINDS[spec.kind].input_files:
         if (named := getattr(spec, name)) and not UPLOAD.fullmatch(named):
             with _blaming(f"{field}.{name}"):
@@ -53,6 +57,14 @@ def _admit_source(code_url: str, rules: ApiSettings) -> None:
         _admit_path(path, rules)
     elif address := GitAddress.parse(code_url):
         address.require_public(rules.allowed_hosts)
+
+
+def _admit_kernel(spec: TaskSpec, rules: ApiSettings) -> None:
+    """With an image, the paths are the image's own. With `built_by`, the kernel is that of the earlier task."""
+    if not spec.image and not spec.built_by:
+        for path in spec.model_copy(update={"kernel": spec.kernel or spec.code_url}).kernel_paths:
+            if path.startswith("/"):  # any other is refused at submission
+                _admit_path(Path(os.path.realpath(path)), rules)
 
 
 def _admit_path(real_path: Path, rules: ApiSettings) -> None:

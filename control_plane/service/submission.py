@@ -89,9 +89,14 @@ class Submission:
                 raise JobError(index, failure.problem) from None
 
     def _prepare(self, given: TaskSpec) -> tuple[str, dict[str, Any]]:
-        source = sources.locate(given.code_url, self._output)
         model = model_choice.settle_model(self.store, self.settings, given, by_operator=self.holder is not None)
-        spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source), **model})
+        given = given.model_copy(update=model)
+        source = place = None
+        if settle := KINDS[given.kind].settle:
+            spec, place = settle(given, self.store, self.settings)
+        else:
+            source = sources.locate(given.code_url, self._output)
+            spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source)})
         if len(os.fsencode(spec.repository or "")) > MAX_REPOSITORY_BYTES:
             message = f"The repository's name is longer than {MAX_REPOSITORY_BYTES} bytes."
             raise ProblemError("bad_task", message, "Give it a short one with --repository.")
@@ -106,13 +111,16 @@ class Submission:
         if kind.place_inputs:
             kind.place_inputs(spec, folder, self.settings)
         model_choice.place_replay(self.store, self._output, spec, folder)
-        sources.place(source, spec.ref, folder, self.settings, self.private_hosts)
+        if source:
+            sources.place(source, spec.ref, folder, self.settings, self.private_hosts)
+        if place:
+            place(folder)
         return task_id, {
             "kind": spec.kind,
             "repository": spec.repository,
             "folder": folder.root.name,
             "spec": TaskSpec.model_validate(spec.model_dump()).model_dump(mode="json"),
-            "credentials": source.credentials,
+            "credentials": source.credentials if source else None,
             "started_from": inheritance.place(self.store, self._output, spec, folder),
         }
 
