@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from fastapi.security import APIKeyCookie, HTTPBearer
+from starlette.routing import Route
 
 from control_plane.api.access import SESSION_COOKIE
 from control_plane.api.errors import DOCUMENTED, answer_failures
@@ -12,6 +13,7 @@ from control_plane.api.installation import Installation
 from control_plane.api.metrics import Metrics, TimeRequests
 from control_plane.api.pages import pages
 from control_plane.api.routes import artifacts, config, events, findings, logs, reports, session, system, tasks, uploads
+from control_plane.mcp.http import MCP_PATH, McpEndpoint
 
 # These describe the two ways in. The gate is what enforces them.
 CREDENTIALS = [
@@ -41,6 +43,7 @@ def create_app(installation: Installation) -> FastAPI:
     app = create_routes()
     app.state.installation = installation
     app.state.metrics = metrics = Metrics()
+    app.router.routes.append(Route(MCP_PATH, McpEndpoint(installation), methods=["POST"]))
     app.router.default = pages(app.router.not_found)
     answer_failures(app)
     app.add_middleware(Gate, access=installation.access, max_upload_mb=installation.rules.max_upload_mb)
