@@ -5,8 +5,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import GetJsonSchemaHandler, JsonValue, TypeAdapter
 
+from stage_runner.contracts.audit import AuditResult
 from stage_runner.contracts.base import Line, Model, Problem
 from stage_runner.contracts.crashes import Finding, ReproResult, Verdict
+from stage_runner.contracts.function import HarnessResult
+from stage_runner.contracts.investigation import AskResult
+from stage_runner.contracts.livepatch import LivepatchResult
 from stage_runner.contracts.models import ModelUsage
 from stage_runner.contracts.stage import StageId
 from stage_runner.contracts.summary import FuzzResult
@@ -54,7 +58,11 @@ class _ByKind:
 
     @staticmethod
     def __get_pydantic_json_schema__(_: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
-        return handler(TypeAdapter(FuzzResult | ReproResult).core_schema)
+        return handler(
+            TypeAdapter(
+                FuzzResult | HarnessResult | AuditResult | LivepatchResult | ReproResult | AskResult
+            ).core_schema
+        )
 
 
 class JobView(Model):

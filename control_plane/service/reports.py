@@ -16,6 +16,7 @@ from stage_runner.contracts.coverage import CoverageSummary, CoverageTotals, Fil
 from stage_runner.contracts.crashes import Evidence, Finding, FindingRecord, Reproduction, Sample, Trace, Triage
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.models import TRANSCRIPT
+from stage_runner.contracts.proposals import Opinion
 
 M = TypeVar("M", bound=Model)
 
@@ -54,6 +55,7 @@ class CrashReport(Model):
     evidence: list[Evidence]
     calls: list[str]  # the fewest that still crash
     reproduction: Reproduction | None
+    opinion: Opinion | None  # a model's, which decides nothing
     sample: str  # the folder of the raw report, under `samples/`
     files: list[str]  # in the crash's folder, and in its bundle
 
@@ -156,6 +158,7 @@ def crash(root: Path, crash_id: str) -> CrashReport:
         + (reproduction.evidence if reproduction and is_replayed else []),
         calls=judgement.calls if judgement else [],
         reproduction=reproduction,
+        opinion=document(root, folder / "model_opinion.json", Opinion),
         sample=sample.name,
         files=[str(path.relative_to(folder)) for path in _bundled(root, folder)],
     )

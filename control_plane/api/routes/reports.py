@@ -11,6 +11,7 @@ from control_plane.service import reports
 from control_plane.service.reports import LAYOUT, CoverageReport, CrashReport, SourceView, TranscriptPage
 from stage_runner.contracts.base import Name
 from stage_runner.contracts.harnesses import HarnessIndex
+from stage_runner.contracts.proposals import LEDGER, Ledger
 
 router = APIRouter(tags=["reports"])
 
@@ -39,6 +40,12 @@ def read_transcript(
 ) -> TranscriptPage:
     """Every exchange with the model, oldest first."""
     return reports.transcript(here.service.folder(job_id), int(cursor), limit)
+
+
+@router.get("/task/{job_id}/proposals")
+def list_proposals(here: Here, job_id: Id) -> Ledger:
+    """What became of each thing that the model proposed in a fuzz task."""
+    return reports.document(here.service.folder(job_id), LAYOUT.fuzz / LEDGER, Ledger) or Ledger()
 
 
 @router.get("/task/{job_id}/crashes/{crash_id}")

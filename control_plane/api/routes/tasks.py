@@ -20,6 +20,8 @@ FIELDS_AT_FAULT = {
     "bad_ref": "ref",
     "bad_prefix": "dependency_prefix",
     "bad_model": "model",
+    "bad_kernel": "kernel",
+    "bad_fix": "fixes",
 }
 
 
