@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,7 +85,8 @@ class Search:
         job = self.client.submit([planned.spec])
         model = job.spec.model if job.spec else None
         if planned.recipe and (model is None or self._report.model not in (None, model)):
-            self.client.stop(job.job_id)
+            with suppress(ProblemError):  # it has ended already
+                self.client.stop(job.job_id)
             if model is None:
                 raise ProblemError("bad_model", "There is no model to tune.", "Set HARROW_MODEL, or give --model.")
             message = f"{self.path} has the trials of {self._report.model}, not of {model}."
