@@ -18,6 +18,7 @@ def connection_for(settings: Settings, model: str) -> Connection:
         api_key=settings.model_api_key,
         agent=settings.model_agent,
         stream=settings.model_stream,
+        tools=settings.model_tools,
         idle_seconds=settings.model_idle_seconds,
         context_tokens=settings.model_context_tokens,
         answer_tokens=settings.model_answer_tokens,

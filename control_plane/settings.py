@@ -86,6 +86,7 @@ class Settings(BaseSettings, RuntimeSettings):
     # A command to run, so only the environment can set it.
     model_agent: Annotated[str, AfterValidator(_a_command)] | None = None
     model_stream: bool = True
+    model_tools: bool = True
     model_idle_seconds: float = Field(default=600, gt=0, le=86_400)
     model_context_tokens: int = Field(default=24_000, ge=100)
     model_answer_tokens: int = Field(default=16_000, ge=16)

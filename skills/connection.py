@@ -21,6 +21,7 @@ class Connection(BaseModel):
     api_key: SecretStr | None = Field(default=None, exclude=True)
     agent: str | None = None  # "opencode", "claude" or a command, in place of an endpoint
     stream: bool = True
+    tools: bool = True
     idle_seconds: float = 600
     context_tokens: int = 24_000  # the most data that one question is given
     answer_tokens: int = 16_000  # the longest reply, reasoning included

@@ -60,6 +60,7 @@ class Session:
     ) -> A:
         """For messages of the caller's own, made with `prompts.instructions` and `prompts.as_data`."""
         messages, recorded, corrections = list(opening), 0, 0
+        tools = tools if self.channel.connection.tools else ()
         while True:
             # Many servers let a model call no tool while they enforce a schema, so a request has one or the other.
             offered = list(tools) if tool_turns > 0 and not corrections else []

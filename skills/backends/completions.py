@@ -9,12 +9,14 @@ from pydantic import JsonValue
 from skills.backends.plain import in_plain_text
 from skills.shapes import Message, Reply, Request, Shape, ToolCall, Usage
 
+LONGEST_ENFORCED = 1500
+
 
 def request_body(model: str, request: Request, refused: Set[str]) -> dict[str, Any]:
     """Without the parameters that the endpoint has refused."""
     written_as_text = any(not call.id for message in request.messages for call in message.calls)
     native_tools = bool(request.tools) and "tools" not in refused and not written_as_text
-    schema = {"type": "json_schema", "json_schema": {"name": "answer", "schema": request.schema}}
+    schema = {"type": "json_schema", "json_schema": {"name": "answer", "schema": _enforceable(request.schema)}}
     optional = {
         "tools": [{"type": "function", "function": tool} for tool in request.tools] if native_tools else None,
         "response_format": schema if request.schema else None,
@@ -27,6 +29,16 @@ def request_body(model: str, request: Request, refused: Set[str]) -> dict[str, A
     return {"model": model, "messages": [_on_the_wire(message) for message in messages]} | {
         name: value for name, value in optional.items() if value is not None and name not in refused
     }
+
+
+def _enforceable(schema: Any) -> Any:
+    """Without long limits on length: llama.cpp cannot unroll them into a grammar, and then enforces nothing at all."""
+    if isinstance(schema, list):
+        return list(map(_enforceable, schema))
+    if not isinstance(schema, dict):
+        return schema
+    is_long = isinstance(limit := schema.get("maxLength"), int) and limit > LONGEST_ENFORCED
+    return {key: _enforceable(value) for key, value in schema.items() if not (is_long and key == "maxLength")}
 
 
 def _on_the_wire(message: Message) -> dict[str, Any]:
