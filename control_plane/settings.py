@@ -92,6 +92,7 @@ class Settings(BaseSettings, RuntimeSettings):
     model_answer_tokens: int = Field(default=16_000, ge=16)
     model_parallel: int = Field(default=4, ge=1, le=64)
 
+    debian_sources: str | None = None  # apt entries, apart by commas, in place of deb.debian.org
     cve_url: str | None = None
     patch_url: str | None = None
 

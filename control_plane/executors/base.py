@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from stage_runner.contracts.base import Problem
 from stage_runner.contracts.folder import TaskFolder
+from stage_runner.contracts.livepatch import LivepatchFolder, kernel_cache_access
 from stage_runner.contracts.stage import StageRequest
 
 
@@ -19,6 +20,16 @@ class Launch:
     log: Path  # outside the task's folder; the executor appends the stage's output here
     retry: int = 0  # grows after a fault or a stop, and stays the same when another replica takes over
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # environment; empty in class `execute`
+
+    @property
+    def kernel_cache(self) -> Path | None:
+        """Mounted beside the task's folder, for the stages that need a Debian kernel."""
+        needed = kernel_cache_access(self.request.spec, self.request.stage)
+        return LivepatchFolder(self.folder.root).kernel_cache if needed else None
+
+    @property
+    def writes_kernel_cache(self) -> bool:
+        return kernel_cache_access(self.request.spec, self.request.stage) == "write"
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class HeldTask:
             credentials[address.authority] = self._url_credentials
         secrets = {CREDENTIALS_VARIABLE: json.dumps(credentials)} if credentials else {}
         addresses = {"HARROW_CVE_URL": settings.cve_url, "HARROW_PATCH_URL": settings.patch_url}
+        addresses["HARROW_DEBIAN_SOURCES"] = settings.debian_sources
         secrets |= {name: address for name, address in addresses.items() if address}
         with suppress(OSError):
             known_hosts = settings.git_known_hosts.read_text(errors="replace")

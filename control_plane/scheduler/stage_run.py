@@ -78,6 +78,8 @@ class StageRun:
     def _start(self) -> None:
         launch = self._next_launch()
         launch.log.parent.mkdir(parents=True, exist_ok=True)
+        if launch.kernel_cache:
+            launch.kernel_cache.mkdir(exist_ok=True)
         if os.path.lexists(self._result_file):  # it ended while nobody held the task
             self._finish(launch, self._read_result(launch))
             return

@@ -23,7 +23,7 @@ CLASS_LABEL = "harrow/class"  # the NetworkPolicies select on this
 FINISHED_JOB_SECONDS = 3600
 LONGEST_DEADLINE = 2**31 - 1
 # Stages that keep their cores busy. The others mostly run one process, so they request part of a core.
-BUSY_STAGES = {"analysis", "build", "run", "re-build"}
+BUSY_STAGES = {"analysis", "build", "run", "re-build", "patch-build", "patch-verify"}
 LIGHT_STAGE_CORES = 0.25
 
 
@@ -89,12 +89,15 @@ def stage_job(launch: Launch, settings: KubernetesSettings, output_dir: Path, gr
         *(mount(path, read_only=True) for path in guarded),
         mount(folder.stage(request), read_only=False),
     ]
+    if cache := launch.kernel_cache:
+        place = {"mountPath": str(MOUNT_POINT.with_name(cache.name)), "subPath": str(cache.relative_to(output_dir))}
+        container["volumeMounts"].append({"name": "output", **place, "readOnly": not launch.writes_kernel_cache})
     container["env"] = [{"name": "HOME", "value": "/tmp"}, {"name": "HARROW_IN_POD", "value": "1"}] + [
         {"name": variable, "valueFrom": {"secretKeyRef": {"name": secret, "key": secret_key(name, variable)}}}
         for variable in (launch.secrets if secret else ())
     ]
-    # A task's own image never meets a secret.
-    if request.spec.image and trust == "execute":
+    # A task's own image never meets a secret, nor writes what tasks share.
+    if request.spec.image and trust == "execute" and not launch.writes_kernel_cache:
         container["image"] = request.spec.image
     return job
 

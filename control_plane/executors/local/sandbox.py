@@ -90,11 +90,16 @@ class Sandbox:
         if STAGES[request.stage].trust == "execute":
             if prefix := request.spec.dependency_prefix:
                 command += _read_only(Path(prefix))
+            if request.spec.kind == "livepatch":
+                command += _read_only(*map(Path, request.spec.kernel_paths))
         else:
             named = [
                 Path(environment[name]) for name in [*CERTIFICATE_VARIABLES, "SSH_AUTH_SOCK"] if name in environment
             ]
             command += ["--share-net", *_read_only(*(Path("/etc", name) for name in NETWORK_ETC), *named)]
+        if cache := launch.kernel_cache:
+            option = "--bind" if launch.writes_kernel_cache else "--ro-bind"
+            command += [option, str(cache), str(MOUNT_POINT.with_name(cache.name))]
         # Mount points cannot be renamed, so a stage cannot swap one of these for a link either.
         command += ["--bind", str(folder.root), str(MOUNT_POINT)]
         for option, path in [*(("--ro-bind", path) for path in read_only), ("--bind", folder.stage(request))]:
