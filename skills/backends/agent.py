@@ -59,16 +59,14 @@ class Agent:
         return reply
 
     def _run(self, invocation: Invocation, workspace: Path, request: Request) -> tuple[int, str, str]:
-        home, output, errors = (workspace.with_name(name) for name in ("home", "output", "errors"))
-        home.mkdir()
-        inherited = {name: value for name, value in os.environ.items() if name.upper() in INHERITED}
+        output, errors = workspace.with_name("output"), workspace.with_name("errors")
         left, idle = request.deadline - time.monotonic(), self._connection.idle_seconds
         with (workspace / PROMPT_FILE).open("rb") as stdin, output.open("wb") as stdout, errors.open("wb") as stderr:
             try:
                 process = subprocess.Popen(
                     invocation.command,
                     cwd=workspace,
-                    env=inherited | {"HOME": str(home), "PWD": str(workspace)} | invocation.environment,
+                    env=_environment(workspace) | invocation.environment,
                     stdin=stdin,
                     stdout=stdout,
                     stderr=stderr,
@@ -88,6 +86,13 @@ class Agent:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
         return status, _head(output), _head(errors)
+
+
+def _environment(workspace: Path) -> dict[str, str]:
+    """With an empty home, so that none of the user's own settings, hooks or logins applies either."""
+    (home := workspace.with_name("home")).mkdir(exist_ok=True)
+    inherited = {name: value for name, value in os.environ.items() if name.upper() in INHERITED}
+    return inherited | {"HOME": str(home), "PWD": str(workspace)}
 
 
 def _head(path: Path) -> str:
@@ -147,11 +152,22 @@ def _opencode(connection: Connection, workspace: Path) -> Invocation:
         "provider": {connection.model.partition("/")[0]: {"options": options}},
     }
     return Invocation(
-        ["opencode", "run", "--format", "json", "--model", connection.model],
+        ["opencode", "run", *_private_server(workspace), "--format", "json", "--model", connection.model],
         _read_opencode,
         _set({KEY_VARIABLE: connection.key}),
         {"opencode.json": json.dumps(configuration)},
     )
+
+
+def _private_server(workspace: Path) -> list[str]:
+    """From version 2 it works through a shared server unless told not to. Version 1 refuses the option."""
+    with suppress(OSError, subprocess.TimeoutExpired):
+        environment = _environment(workspace)
+        helped = subprocess.run(
+            ["opencode", "run", "--help"], cwd=workspace, env=environment, input=b"", capture_output=True, timeout=20
+        )
+        return ["--standalone"] * (b"--standalone" in helped.stdout + helped.stderr)
+    return []
 
 
 class _OpencodeTokens(Shape):

@@ -76,7 +76,9 @@ class Asked:
 
 
 class ModelServer:
-    def __init__(self, script="I would rather not say.", /, *, refuses=(), counts_tokens=True, **by_skill):
+    def __init__(
+        self, script="I would rather not say.", /, *, host="127.0.0.1", refuses=(), counts_tokens=True, **by_skill
+    ):
         """`refuses` names parameters, such as "tools", that get a 400."""
         self.scripts = {None: script, **by_skill}
         self.refuses = refuses
@@ -85,9 +87,9 @@ class ModelServer:
         self.closed = threading.Event()
         self._taken = Counter()
         self._lock = threading.Lock()
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http = ThreadingHTTPServer((host, 0), _Handler)
         self._http.model = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}/v1"
+        self.url = f"http://{host}:{self._http.server_port}/v1"
 
     @property
     def settings(self):
