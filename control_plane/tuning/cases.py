@@ -27,7 +27,7 @@ MAIN_FIELD = {"fuzz": "code_url", "audit": "code_url", "harness": "function", "a
 PATH_FIELDS = ("dependency_prefix", "knowledge_dir", "kernel_build", "kernel_image", "kernel_modules", "vmlinux")
 SEARCHED = {"prompt", "temperature"}
 NO_PATH = re.compile(rf"{UPLOAD.pattern}|{ABOUT}\w+")
-GAP = re.compile(r"(?:[\s,]|#.*)*")
+GAP = re.compile(r"(?:[\s,]|(?:#|//|```).*)*")  # between JSON values: comments, and the fence of a pasted block
 
 
 @dataclass(frozen=True)

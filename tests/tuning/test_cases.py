@@ -34,7 +34,7 @@ def cases(tmp_path):
         f'\ufeff# ours\r\n\r\n  "my lib"  \r\n{URL} # theirs\r\n./my lib/\r\n',
         f"my lib\r{URL}\r",
         f'# ours\n{{"code_url": "my lib"}},\n\n{{"code_url": "{URL}"}}\n',
-        json.dumps([{"code_url": "my lib"}, URL], indent=2),
+        f"```json\n// ours\n{json.dumps([{'code_url': 'my lib'}, URL], indent=2)}\n```",
         json.dumps({"jobs": [{"code_url": "my lib", "kind": "fuzz"}, {"code_url": URL}]}),
     ],
 )
