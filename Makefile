@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test test-cluster lint
+.PHONY: setup demo test test-cluster test-model lint
 
 setup:
 	@scripts/setup
@@ -16,6 +16,10 @@ test: setup
 test-cluster: setup
 	scripts/load-test-images
 	$(BIN)/pytest tests/cluster
+
+# Against the model TEST_MODEL at TEST_MODEL_URL, whose answers should be of no use. See docs/models.md.
+test-model: setup
+	$(BIN)/pytest tests/small_model
 
 lint: setup
 	$(BIN)/ruff check

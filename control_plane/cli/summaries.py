@@ -13,8 +13,9 @@ from control_plane.cli.fuzz_summary import print_fuzz, print_repro, real_bugs
 from control_plane.cli.harness_summary import has_real_bug, print_harness
 from control_plane.cli.livepatch_summary import print_livepatch, shortfall
 from control_plane.cli.terminal import errors, output, say
-from control_plane.cli.wording import STATUS_STYLES, styled
+from control_plane.cli.wording import STATUS_STYLES, counted, styled
 from control_plane.views import JobView, StageView
+from stage_runner.contracts.models import ModelUsage
 
 
 def print_stage(stage: StageView, console: Console) -> None:
@@ -35,8 +36,18 @@ def print_summary(client: Client, job: JobView) -> None:
         PRESENTERS[job.kind].print(client, job, job.result)
         if url := client.artifacts_url(job.job_id):
             say(output, f"These paths are the server's. The files are under {url}")
+    if job.model:
+        print_model(job.model, str(job.result))
     if not job.children:
         print_problem(job, output if job.status != "error" else errors)
+
+
+def print_model(usage: ModelUsage, result: str) -> None:
+    tokens = "about " * usage.estimated + counted(usage.tokens, "token")
+    cost = "" if usage.cost is None else f", ${usage.cost:,.{2 if usage.cost >= 0.1 else 4}f}"
+    say(output, f"Model      {usage.name}: {counted(usage.requests, 'request')}, {tokens}{cost}")
+    if usage.stopped and "without the model" not in result:  # which has then warned of it
+        say(output, ("           Carried on without it. ", "yellow"), usage.stopped)
 
 
 def print_problem(job: JobView, console: Console) -> None:
