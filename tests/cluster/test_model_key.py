@@ -35,7 +35,7 @@ with ModelServer(host=sys.argv[1], improve_harness=[held_back, Status(401)]) as 
     go_on.set()
     sys.stdin.read()
 """
-BUILD = "cat /proc/[0-9]*/environ >/task/build-environment; $CC -c parcel.c && ar rcs libparcel.a parcel.o"
+BUILD = "env >/task/build-environment; $CC -c parcel.c && ar rcs libparcel.a parcel.o"
 
 
 @contextmanager
