@@ -8,6 +8,7 @@ from stage_runner.contracts.library import Language
 from stage_runner.contracts.models import Asking, Consulting
 
 LEDGER = "proposals.json"  # in fuzz/
+MODEL_BUILD = "model_build.json"  # in fuzz/, with its command beside it as model_build.sh
 
 
 class Draft(Model):
@@ -73,4 +74,19 @@ class ConsultOutput(Asking):
     fuzz_cpu_seconds: float = 0
 
 
+class ModelBuild(Document):
+    """The library was built in the way that a model said."""
+
+    is_configured: bool = False  # with macros or headers of the model's, which may be the cause of a crash
+
+
+class RepairParams(Consulting):
+    failure: str
+
+
+class RepairOutput(Asking):
+    built: bool = False
+
+
+REPAIR_LIBRARY = Stage("repair-library", RepairParams, RepairOutput)
 CONSULT = Stage("consult", ConsultParams, ConsultOutput)

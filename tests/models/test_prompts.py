@@ -20,7 +20,7 @@ from stage_runner.contracts.models import PromptVariant
 from stage_runner.proposals.diagnostics import boil_down
 
 FUZZING = [
-    *("plan", "synthesize", "repair_build", "write_seeds"),
+    *("plan", "synthesize", "repair_build", "repair_library", "write_seeds"),
     *("improve_harness", "triage_crash", "fix_harness", "analyse_crash"),
 ]
 
