@@ -1,6 +1,7 @@
 """From a suspect's evidence and replays to `real_bug`, `false_positive` or `unknown`."""
 
 from stage_runner.contracts.crashes import CrashAnalysisOutput, Reproduction, Trace, Triage, Verdict
+from stage_runner.contracts.proposals import MODEL_BUILD, ModelBuild
 from stage_runner.crashes.case import Bench
 from stage_runner.crashes.duplicates import why_same_bug
 from stage_runner.crashes.evidence import stack_evidence
@@ -8,8 +9,13 @@ from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.generated import last_resort
 from stage_runner.crashes.rebuild import chosen_case
 from stage_runner.crashes.store import CrashFolder
-from stage_runner.documents import load
+from stage_runner.documents import load, load_or_empty
 from stage_runner.synthesis.constraints import remember
+
+CONFIGURED_BY_MODEL = (
+    "But a model chose this build's macros and generated headers, and a wrong one could be the cause. "
+    "If fuzz/model_build.sh is right, run again with it as --build-command."
+)
 
 
 def analyse(bench: Bench, crashes: list[str]) -> CrashAnalysisOutput:
@@ -25,6 +31,8 @@ def analyse(bench: Bench, crashes: list[str]) -> CrashAnalysisOutput:
             if case.is_generated and (lessons := last_resort(case, trace, reason, [])):
                 remember(bench.folder, lessons)
                 output.replan = True
+        if verdict == "real_bug" and load_or_empty(bench.folder.fuzz / MODEL_BUILD, ModelBuild).is_configured:
+            verdict, reason = "unknown", f"{reason} {CONFIGURED_BY_MODEL}"
         original = None
         if verdict == "real_bug" and (found := _original(bench, crash, trace)):
             original, reason = found
