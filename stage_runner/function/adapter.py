@@ -21,6 +21,9 @@ from stage_runner.synthesis.lengths import count_beside, is_bytes, is_character,
 NAME = "feed_target"
 END = words.Vocabulary("last stop", run_on="end limit")
 FORMAT = words.Vocabulary("fmt format msg message")
+UNOPTIMISED = (
+    "/* Unoptimised, or the compiler would drop a call whose result goes unused. */\n__attribute__((optnone))\n"
+)
 MAX_ELEMENTS = 64
 CONSTANT = re.compile(r"-?\d\w*|[A-Z]\w*_\w+|[a-z]\w*[A-Z]\w*|true|false")
 
@@ -74,7 +77,7 @@ class _Writer:
         body = "\n".join(wrap(line, "  ") for line in self._body(result))
         head = wrap(f"static {declared(result, function.name)}({listed}) {{")
         notes = {self.params[at].name: note for at, note in sorted(self.notes.items())}
-        return Adapter(function, f"{ROOM * ('target_room(' in body)}{head}\n{body}\n}}", notes)
+        return Adapter(function, f"{ROOM * ('target_room(' in body)}{UNOPTIMISED}{head}\n{body}\n}}", notes)
 
     def _body(self, result: CType) -> list[str]:
         target, names = self.target, [param.name for param in self.params]
@@ -85,11 +88,17 @@ class _Writer:
             call = f"self->{target.short_name}({', '.join(names[1:])})"
         else:
             call = f"{target.name}({', '.join(names)})"
-        call = f"target_result = {call};" if result is not INT else f"{call};"
+        if result is not INT:
+            call = f"target_result = {call}"
+        elif target.kind != "constructor" and (
+            target.result.is_number or (target.result.target and not target.result.reference)
+        ):
+            call = f"target_result = {call} != ({target.result.spelling})0"
+        call += ";"
         if self.unit.types.cpp and self.supplies.cleanup and "-fno-exceptions" not in self.unit.unit.flags:
             call = f"try {{ {call} }} catch (...) {{}}"
         guard = " && ".join(f"({condition})" for condition in self._preconditions())
-        lines = [f"{declared(result, 'target_result')} = 0;", *self.supplies.lines]
+        lines = [f"{declared(result, 'volatile target_result')} = 0;", *self.supplies.lines]
         return [
             *lines,
             f"if ({guard}) {call}" if guard else call,

@@ -21,7 +21,6 @@ from stage_runner.contracts.function import (
 from stage_runner.contracts.function_spec import Artifact
 from stage_runner.documents import save, write_atomically
 from stage_runner.function.study import Study, readable
-from stage_runner.knowledge.callers import MAX_DEPTH
 from stage_runner.knowledge.outline import Definition
 
 SECTIONS = {
@@ -126,7 +125,7 @@ def _calls(study: Study) -> str:
     place = study.place
     lines = list(chains(place.name, 1)) or ["  Nothing in the repository calls it by name."]
     more = "" if study.has_all_callers else " It has more than these."
-    heading = f"Callers of {place.name}, up to {MAX_DEPTH} calls away, with what each passes.{more}\n"
+    heading = f"Callers of {place.name} and of its callers, with what each passes.{more}\n"
     return "\n".join([heading, f"{place.name}  {place.file}:{place.line}", *lines]) + "\n"
 
 

@@ -149,8 +149,8 @@ class Excerpt:
         if (name, False) in self.pieces or not error.piece:
             return False
         reason = "no definition of it was found"
-        if name in self._standard and (found := self.index.look_up(name, error.piece.file)):
-            self._standard.remove(name)  # it only looked like one of the C library's
+        # It may only have looked like one of the C library's names.
+        if found := self.index.look_up(name, error.piece.file) or self.index.in_any_header(name, error.piece.file):
             if usable := self._usable(found):
                 self._add((name, False), usable)
         elif unknown[1].startswith("call"):
@@ -225,11 +225,11 @@ class Excerpt:
         yield from ((each, f"#undef {each.name}\n{each.text.strip()}") for each in pieces if each.kind == "macro")
         tags = (tag for each in pieces for tag in re.findall(r"\b((?:struct|union) +\w+)\s*\*", each.code))
         yield from ((None, f"{tag};") for tag in dict.fromkeys(tags))
-        yield from ((each, f"{each.text};") for each in self._in_order("type"))
+        yield from ((each, f"{each.text.rstrip(';')};") for each in self._in_order("type"))
         yield from ((each, f"{each.text};") for each in pieces if each.kind == "prototype")
         prototyped = (each for each in pieces if each.kind == "function" and ";" not in each.signature)
         yield from ((each, f"{each.signature};") for each in prototyped)
-        yield from ((each, f"{each.text};") for each in self._in_order("variable"))
+        yield from ((each, f"{each.text.rstrip(';')};") for each in self._in_order("variable"))
 
     def _in_order(self, kind: str) -> Iterator[Definition]:
         """Each after those that it needs whole. One text may define several names."""

@@ -5,7 +5,7 @@ from pathlib import Path
 from stage_runner.contracts.function import Attempt, FunctionFolder, HarnessSpec
 from stage_runner.documents import load, save
 
-MAX_ENTRY_CHARACTERS = 16_000
+MAX_ENTRY_CHARACTERS = 6_000
 
 
 class Journal:

@@ -101,6 +101,7 @@ def _judge(workshop: Workshop, attempt: Attempt, answer: Answer) -> tuple[str, s
     source = tidied(answer.source, language, [])
     path = folder.harnesses / f"{attempt.harness}{SUFFIXES[language]}"
     write_atomically(path, source.encode())
+    # Unoptimised, or the compiler would drop a call whose result goes unused.
     harness = Harness(
         name=attempt.harness,
         shape="model",
@@ -108,7 +109,7 @@ def _judge(workshop: Workshop, attempt: Attempt, answer: Answer) -> tuple[str, s
         source=str(path.relative_to(folder.root)),
         targets=[workshop.place.name],
         format=workshop.place.name,
-        flags=[*workshop.access.flags, *STRICT[:1], *workshop.builder.stub_flags],
+        flags=[*workshop.access.flags, *STRICT[:1], "-O0", *workshop.builder.stub_flags],
     )
     if objection := _objection(workshop, path):
         attempt.rejected = objection

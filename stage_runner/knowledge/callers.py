@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from stage_runner.contracts.function import CallSite
 from stage_runner.knowledge.lexing import items_at
@@ -45,8 +46,9 @@ def _files_that_may_call(index: SourceIndex, callee: Definition) -> list[str]:
     is_local = callee.is_static or callee.kind == "macro"
     if is_local and language_of(callee.file) == "c":
         return [callee.file]
-    files = index.mentions.files_with(callee.short_name.lstrip("~"))
-    return sorted(files, key=lambda file: (file != callee.file, index.remoteness(file, callee.file)))
+    files = index.mentions.files_with(name := callee.short_name.lstrip("~"))
+    files.sort(key=lambda file: (file != callee.file, index.remoteness(file, callee.file)))
+    return list(islice((file for file in files if name in index.text(file)), MAX_FILES + 1))
 
 
 def _sites(

@@ -3,13 +3,14 @@
 A filter may name a file that lacks the word, about one in a thousand, and never misses one that has it.
 """
 
+import bisect
 import hashlib
 import io
 import os
 import re
 import shutil
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -37,7 +38,7 @@ _MULTIPLIERS = np.array([0x9E3779B97F4A7C15 * (2 * probe + 1) ** 5 % 2**64 for p
 @dataclass(frozen=True)
 class Mentions:
     files: list[str]  # relative to the tree
-    _starts: NDArray[np.uint64]  # of each file's filter, in bits, and the end of the last
+    _starts: NDArray[np.int64]  # of each file's filter, in bits, and the end of the last
     _bits: NDArray[np.uint8]
 
     @classmethod
@@ -54,17 +55,22 @@ class Mentions:
             )
         stored = np.load(path, mmap_mode="r").view(np.ndarray)
         table = 8 * (len(files) + 1)
-        return cls(files, stored[:table].view(np.uint64), stored[table:])
+        return cls(files, stored[:table].view(np.int64), stored[table:])
 
-    def files_with(self, name: str, *, at_margin: bool = False) -> list[str]:
+    def files_with(self, name: str, *, at_margin: bool = False, among: NDArray[np.intp] | None = None) -> list[str]:
         """With `at_margin`, only on lines that are not indented, where most definitions begin."""
         code = np.uint64(zlib.crc32(name.encode(), _MARGIN_SEED * at_margin))
-        numbers = np.arange(len(self.files))
-        for probe in _MULTIPLIERS * code >> np.uint64(32):
-            starts = self._starts[numbers]
-            bits = starts + (probe * (self._starts[numbers + 1] - starts) >> np.uint64(32))
-            numbers = numbers[self._bits[bits >> np.uint64(3)] >> (bits & np.uint64(7)).astype(np.uint8) & 1 == 1]
+        numbers = np.arange(len(self.files)) if among is None else among
+        for probe in (_MULTIPLIERS * code >> np.uint64(32)).tolist():
+            starts = self._starts.take(numbers)
+            bits = starts + (probe * (self._starts.take(numbers + 1) - starts) >> 32)
+            numbers = numbers[self._bits.take(bits >> 3) >> (bits & 7) & 1 == 1]
         return [self.files[number] for number in numbers.tolist()]
+
+    def numbers_of(self, files: Iterable[str]) -> NDArray[np.intp]:
+        """For `among`, which keeps their order."""
+        places = ((bisect.bisect_left(self.files, file), file) for file in files)
+        return np.array([at for at, file in places if self.files[at : at + 1] == [file]], np.intp)
 
 
 def _stamps(root: Path) -> dict[str, tuple[int, int]]:

@@ -165,7 +165,9 @@ class Outline:
                 yield self._make(scope + named[0], "prototype", start, end)
             else:
                 is_extern = re.match(r"\s*extern\b", self._code[start:end]) and "=" not in text_of(declarator)
-                yield self._make(scope + declared_name(written), "prototype" if is_extern else "variable", start, end)
+                whole = self._code[start : declarator.start_byte] + written
+                name = declared_name(whole if written.startswith("__") else written)
+                yield self._make(scope + name, "prototype" if is_extern else "variable", start, end)
 
     def _start_of_head(self, start: int) -> int:
         """With an annotation in it, the grammar ends a declaration early and takes the rest for the definition."""

@@ -5,13 +5,14 @@ import platform
 import re
 from collections import defaultdict
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from stage_runner.knowledge.lexing import KEYWORDS, declared_name
 from stage_runner.knowledge.mentions import Mentions
 from stage_runner.knowledge.outline import Definition, Outline
 from stage_runner.knowledge.syntax import find_all, text_of
-from stage_runner.toolchain.sources import is_auxiliary, is_foreign, is_peripheral
+from stage_runner.toolchain.sources import is_auxiliary, is_foreign, is_header, is_peripheral
 
 MAX_FILES_FOR_A_NAME = 300
 MAX_INCLUDED = 3000
@@ -27,6 +28,7 @@ class SourceIndex:
         self.outline = cache(lambda file: Outline(file, self.text(file)))
         self.includes = cache(self._includes)
         self.included_by = cache(self._included_by)
+        self._visible = cache(lambda file: mentions.numbers_of(self.included_by(file)))
         self._files_with = cache(mentions.files_with)
         self._headers_named = cache(self._ending_in)
 
@@ -41,17 +43,23 @@ class SourceIndex:
 
     def look_up(self, name: str, seen_from: str, *, is_tag: bool = False) -> Definition | None:
         """What the name most likely means in that file. A function's definition is preferred to its prototype."""
-        visible = self.included_by(seen_from)
-        files = sorted((file for file in self._files_with(name) if file in visible), key=visible.__getitem__)
-        declared = None
-        for found in (self._defined_in(file, name, is_tag) for file in files):
-            if best := min(found, key=lambda each: (each.kind == "prototype", each.unmet), default=None):
-                if best.kind != "prototype" and not (best.unmet and best.file != seen_from):
-                    return best
-                declared = min(declared or best, best, key=lambda each: each.unmet)
-        if declared and declared.kind != "prototype":
-            return declared
-        return (self.defined_elsewhere(name, seen_from) if declared else None) or declared
+        files = self.mentions.files_with(name, among=self._visible(seen_from))
+        macros = (each for file in files for each in self._macros_in(file, name)) if not is_tag else ()
+        others = (each for file in files for each in self._defined_in(file, name, is_tag))
+        found = []
+        for each in chain(macros, others):
+            if each.kind != "prototype" and not each.unmet:
+                return each
+            found.append(each)
+            if each.kind == "prototype" and not each.unmet and not each.is_static:
+                break
+        best = min(
+            found, key=lambda each: (each.file != seen_from or each.kind == "prototype", each.unmet), default=None
+        )
+        if best and best.kind == "prototype":
+            own = (each for each in found if each.kind != "prototype" and each.unmet <= best.unmet)
+            return next(own, None) or self.defined_elsewhere(name, seen_from) or best
+        return best
 
     def defined_elsewhere(self, name: str, seen_from: str) -> Definition | None:
         """A function or variable that the linker would find."""
@@ -62,11 +70,20 @@ class SourceIndex:
                 return min(found, key=lambda each: each.unmet)
         return None
 
+    def in_any_header(self, name: str, seen_from: str) -> Definition | None:
+        """A build may put a header before every file, with no #include to show it."""
+        headers = (file for file in self._files_with(name, at_margin=True) if is_header(file))
+        for file in sorted(headers, key=lambda file: self.remoteness(file, seen_from))[:MAX_FILES_FOR_A_NAME]:
+            if found := self._macros_in(file, name) or self._defined_in(file, name, False):
+                return min(found, key=lambda each: each.unmet)
+        return None
+
     def remoteness(self, file: str, seen_from: str) -> tuple[bool, bool, int, int]:
-        path, parts = PurePosixPath(file), file.split("/")
-        aside = is_auxiliary(path) or is_peripheral(path) or is_foreign(path)
-        shared = len(PurePosixPath(os.path.commonpath([file, seen_from])).parts)
-        return aside and not shared, "arch" in parts and _MACHINE not in parts, -shared, len(parts)
+        """Whether it is for another processor, or among tests and tools; then how far away it lies."""
+        parts, own = file.split("/"), seen_from.split("/")[:-1]
+        shared = next((at for at, pair in enumerate(zip(parts, own, strict=False)) if pair[0] != pair[1]), len(own))
+        is_foreign_processor = "arch" in parts and _MACHINE not in parts and shared < 2
+        return is_foreign_processor, not shared and _lies_aside(file.rpartition("/")[0]), -shared, len(parts)
 
     def system_includes(self, file: str) -> list[str]:
         """The names in its #include lines that are not the tree's."""
@@ -86,24 +103,24 @@ class SourceIndex:
             if each.kind == "function" and each.short_name == name
         ]  # fmt: skip
 
+    def _macros_in(self, file: str, name: str) -> list[Definition]:
+        """A macro that stands for its own name only says that something else of that name exists."""
+        is_there = _definer(name).search(self.text(file))
+        return [each for each in self.outline(file).macros if each.name == name] if is_there else []
+
     def _defined_in(self, file: str, name: str, is_tag: bool) -> list[Definition]:
-        outline, text = self.outline(file), self.text(file)
-        is_tag = is_tag and outline.language == "c"
-        if is_tag:
-            definitions = outline.definitions if re.search(rf"{name}\s*\{{", text) else []
-        elif re.search(rf"define[ \t]+{name}\b(?![ \t]+{name}\b)", text):
-            definitions = outline.macros
-        else:
-            definitions = outline.definitions if outline.language == "c++" or _may_define(name, text) else []
-        return [
-            each for each in definitions
-            if each.short_name == name and (each.is_tag == is_tag or outline.language == "c++")
-            and each.text.split() != ["#define", name, name]
-        ]  # fmt: skip
+        if name not in (text := self.text(file)):
+            return []
+        outline = self.outline(file)
+        is_cpp = outline.language == "c++"
+        if not (is_cpp or (re.search(rf"{name}\s*\{{", text) if is_tag else _may_define(name, text))):
+            return []
+        named = (each for each in outline.definitions if each.short_name == name and each.kind != "macro")
+        return [each for each in named if is_cpp or each.is_tag == is_tag]
 
     def _includes(self, file: str) -> list[str]:
         lines = dict.fromkeys(_INCLUDE.findall(self.text(file)))
-        return [found for opening, name in lines if (found := self._resolve(file, name, quoted=opening == '"'))]
+        return [found for opening, name in lines for found in self._resolve(file, name, quoted=opening == '"')]
 
     def _included_by(self, file: str) -> dict[str, int]:
         """The file and all that it includes, the nearest first."""
@@ -115,16 +132,17 @@ class SourceIndex:
                     queue.append(included)
         return order
 
-    def _resolve(self, file: str, name: str, *, quoted: bool) -> str | None:
+    def _resolve(self, file: str, name: str, *, quoted: bool) -> list[str]:
+        """With no search path to go by, a second header that is as likely as the first counts too."""
         beside = os.path.normpath(f"{file.rpartition('/')[0] or '.'}/{name}")
         if quoted and beside in self._by_name.get(beside.rpartition("/")[2], ()):
-            return beside
-        matches = self._headers_named(name)
-        if len(matches) > 1:
-            matches = [min(matches, key=lambda each: self.remoteness(each, file))]
-        if not matches and name.startswith("asm/"):  # the build links these to their generic versions
+            return [beside]
+        ranked = sorted((self.remoteness(each, file), each) for each in self._headers_named(name))
+        near = [each for remoteness, each in ranked if not any(remoteness[:2])]
+        # Where this processor has no such header, the build links the generic one in its place.
+        if name.startswith("asm/") and not near:
             return self._resolve(file, name.replace("asm/", "asm-generic/", 1), quoted=False)
-        return matches[0] if matches else None
+        return near[: 1 if quoted else 2] or [each for _, each in ranked[:1]]
 
     def _ending_in(self, name: str) -> list[str]:
         tail = "/" + re.sub(r"^(\.\.?/)+", "", name)
@@ -138,11 +156,24 @@ class SourceIndex:
         return table
 
 
+@cache
+def _lies_aside(folder: str) -> bool:
+    path = PurePosixPath(folder, "file")
+    return is_auxiliary(path) or is_peripheral(path) or is_foreign(path)
+
+
+@cache
+def _definer(name: str) -> re.Pattern[str]:
+    return re.compile(rf"define[ \t]+{name}\b(?![ \t]+{name}\b)")
+
+
 def _may_define(name: str, text: str) -> bool:
     """Whether it stands where a declaration puts a name: on a line at the margin, or first on one as in an enum."""
     for found in re.finditer(rf"{name}\b\s*([(),;=\[}}]|/\*|//|__)", text):
         before = text[text.rfind("\n", 0, found.start()) + 1 : found.start()]
         if re.search(r"\w$", before[-1:]) or (before.startswith(("#", "/*", " *")) and "*/" not in before):
+            continue
+        if before.count("(") > before.count(")") and not re.search(r"\(\s*(\w+\s+)?\*\s*$", before):
             continue
         is_member = found[1] not in "();" and re.fullmatch(r"\s+(\w+,\s*)*", before)
         if is_member or not before[:1].isspace() or re.search(r"\b(typedef|static|extern|enum)\b|\}", before):
