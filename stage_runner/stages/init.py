@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from stage_runner.context import StageContext
@@ -30,16 +31,27 @@ def run(context: StageContext, params: NoParams) -> InitOutput:
             top.rename(folder.source)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
-    paths = [Path(parent, name) for parent, _, names in os.walk(folder.source) for name in names]
-    output.files = len(paths)
+    entries = list(_files_under(str(folder.source)))
+    output.files = len(entries)
     if not output.files:
         raise ProblemError("bad_source", "The source is empty: it holds no files.", "Check the path, URL or ref.")
-    if dangling := [path for path in paths if path.is_symlink() and _leaves(path, folder.source)]:
+    if dangling := [Path(each) for each in entries if each.is_symlink() and _leaves(Path(each), folder.source)]:
         first = str(dangling[0].relative_to(folder.source))
         output.warnings.append(
             f"Builds cannot follow links out of the source: {len(dangling)} found, such as {first!a}."
         )
     return output
+
+
+def _files_under(top: str) -> Iterator[os.DirEntry[str]]:
+    """An entry knows its type, which spares a system call for each file of a large tree."""
+    pending = [top]
+    while pending:
+        for entry in os.scandir(pending.pop()):
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(entry.path)
+            elif not entry.is_dir():
+                yield entry
 
 
 def _leaves(link: Path, source: Path) -> bool:
