@@ -10,10 +10,12 @@ import numpy as np
 
 from stage_runner.contracts.crashes import Trace
 from stage_runner.contracts.harnesses import Harness
+from stage_runner.contracts.library import RuntimeFacts
 from stage_runner.coverage.index import Flags
 from stage_runner.coverage.replaying import link_replay_binary, replay, replay_binary
 from stage_runner.coverage.trials import HANG_MILLISECONDS, Trials
 from stage_runner.crashes.case import Bench
+from stage_runner.documents import load
 from stage_runner.seeds.corpus import add_inputs, input_names, read_input
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
@@ -68,11 +70,13 @@ def _fuzz(bench: Bench, trials: Trials, harness: Harness) -> tuple[Trace | None,
     with tempfile.TemporaryDirectory() as name:
         scratch, corpus = Path(name), folder.corpus(harness.name).absolute()
         (scratch / "found").mkdir()
-        environment = sanitizer_environment(leaks=False, symbolize=False)
+        environment = sanitizer_environment(
+            leaks=load(folder.runtime_facts, RuntimeFacts).leak_detection, symbolize=False
+        )
         ran = run_bounded([*command, "found", corpus], cwd=scratch, seconds=seconds, env=environment)
         trials.cpu_seconds += ran.cpu_seconds
         trials.executions += max(map(int, re.findall(r"(?m)^#(\d{1,12})\t", ran.text)), default=0)
         add_inputs(corpus, (path.read_bytes() for path in (scratch / "found").iterdir()))
-        if crashed := next(scratch.glob("crash-*"), None):
+        if crashed := next((path for kind in ("crash", "leak") for path in scratch.glob(f"{kind}-*")), None):
             return bench.sources.read_trace(ran.text, binary), crashed.read_bytes()
     return None, b""

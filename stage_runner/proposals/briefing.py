@@ -40,6 +40,12 @@ class Briefing:
     def functions(self) -> dict[str, Function]:
         return {function.name: function for function in self._bench.api.functions}
 
+    def function_named(self, typed: str) -> Function | None:
+        """Models leave out namespaces, and add parentheses."""
+        name = typed.partition("(")[0].strip()
+        within = [function for full, function in self.functions.items() if full.endswith(f"::{name}")]
+        return self.functions.get(name) or (within[0] if len(within) == 1 else None)
+
     def assignment(self, draft: Draft, approach: str = "") -> str:
         lines = [f"Language: {draft.language.upper()}", f"Target: {draft.target or 'what the harness calls'}", approach]
         return "\n".join(filter(None, lines))
@@ -148,7 +154,8 @@ class Briefing:
 def signature(function: Function) -> str:
     own = function.params[1:] if function.kind == "method" else function.params
     parameters = [declare(each.type, each.name).strip() for each in own] + ["..."] * function.variadic
-    return f"{declare(function.result, function.name)}({', '.join(parameters)});"
+    head = function.name if function.kind == "constructor" else declare(function.result, function.name)
+    return f"{head}({', '.join(parameters)});"
 
 
 def _frame(frame: Frame) -> str:
@@ -157,5 +164,7 @@ def _frame(frame: Frame) -> str:
 
 def _shown(data: bytes) -> str:
     start = data[:LONGEST_INPUT]
-    is_text = start.isascii() and b"".join(start.split()).decode().isprintable()
-    return (f"the text {start.decode()!r}" if is_text else f"hex {start.hex()}") + " ..." * (data != start)
+    text = start.decode("utf-8-sig", errors="replace")
+    # The last character may have been cut in two.
+    is_text = "\ufffd" not in (text if data == start else text[:-1]) and "".join(text.split()).isprintable()
+    return (f"the text {text!r}" if is_text else f"hex {start.hex()}") + " ..." * (data != start)

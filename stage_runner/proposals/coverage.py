@@ -52,7 +52,7 @@ def judge_plans(desk: Desk) -> None:
         chosen: list[str] = []
         objections = []
         for target in answer.targets:
-            function = desk.briefing.functions.get(target.function.strip().removesuffix("()"))
+            function = desk.briefing.function_named(target.function)
             if objection := _objection_to_target(desk, function):
                 objections.append(f"{target.function[:60]} {objection}.")
             elif function and len(chosen) < MAX_TARGETS:
@@ -103,7 +103,7 @@ def _planned(desk: Desk) -> set[str]:
 
 def _ask_for_harness(desk: Desk, function: Function, target: Target, wave: int) -> None:
     briefing = desk.briefing
-    functions = [function.name, *(name for name in target.helpers if name in briefing.functions)]
+    functions = [function.name, *(helper.name for helper in map(briefing.function_named, target.helpers) if helper)]
     name = new_name(desk, function.name)
     draft = Draft(name=name, language=_language(desk, functions), target=function.name, functions=functions)
     defined = read_source(desk.bench.sources.tree / function.file).functions if function.file else []
@@ -184,7 +184,7 @@ def _ask_for_way_past(desk: Desk, blocked: list[BlockedBranch], wave: int) -> No
     if not branch or not (parent := desk.harness(branch.nearest[0].harness)):
         return
     briefing, target = desk.briefing, branch.function.partition("(")[0]
-    functions = [name for name in [target, *parent.targets[:12]] if name in briefing.functions]
+    functions = [name for name in dict.fromkeys([target, *parent.targets[:12]]) if name in briefing.functions]
     name = new_name(desk, f"past_{target}")
     draft = Draft(
         name=name, language=parent.language, target=target, functions=functions, parent=parent.name, branch=branch.id

@@ -36,6 +36,7 @@ MAX_REPAIRS = 3
 FIRST_WEIGHT = 0.1
 INHERITED_INPUTS = 300
 KEPT_BY_A_FIX = 0.8  # of the branches that the faulty harness took
+LEAKS = "Memory leaks. If the harness already frees all that it should, send it back unchanged."
 
 
 class RejectedError(Exception):
@@ -140,6 +141,10 @@ class HarnessGate:
             if following := _next_try(draft, heard.crash.crash_type):
                 ask_for_fix(self._desk, following, source, heard.crash, reason, matter.wave)
             raise RejectedError(f"it crashes by its own fault. {reason.rstrip('.')}")
+        # One that outlasts a repair may well be the library's, and is for triage to judge.
+        if heard.crash.family == "leak" and (following := _next_try(draft, heard.crash.crash_type)):
+            ask_for_fix(self._desk, following, source, heard.crash, LEAKS, matter.wave)
+            raise RejectedError("it leaks")
         is_known = crash_folder(self._folder, signature_of(heard.crash, self._bench.sources)).root.exists()
         is_library_bug = label_of(evidence) == "upstream_bug" and not why_it_may_be_misuse(heard.crash, self._bench)
         return is_library_bug and not is_known

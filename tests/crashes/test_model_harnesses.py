@@ -2,12 +2,14 @@
 
 import pytest
 
+from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.harnesses import HarnessIndex
 from stage_runner.documents import load, save
 from stage_runner.seeds.corpus import add_inputs
 from tests.support import parcel
 from tests.support.consulting import consult
 from tests.support.model_server import ModelServer
+from tests.support.tasks import LIBRARIES
 
 FRAGILE = parcel.sealed(b"fragile")
 UNTERMINATED = "parcel_label((const char *)data);"
@@ -50,6 +52,27 @@ def test_a_crash_on_untouched_input_is_a_real_bug_and_a_true_explanation_joins_i
     assert [request.skill for request in server.requests] == ["analyse_crash"]
     assert "`parcel.c:20`: `return items[size];`" in analysis(task, crash)
     assert "<script>" not in analysis(task, crash)
+
+
+def test_a_library_that_a_model_configured_is_fuzzed_but_shows_no_real_bug(new_task, own_harness, judge):
+    files = {f"lib/{path.name}": path.read_text() for path in (LIBRARIES / "parcel").iterdir()}
+    files["lib/parcel.c"] += '#include "made/limits.h"\nint parcel_most = MOST;\n'
+    task = new_task(files | {"Makefile": "all:\n\tabsent-generator limits.txt\n", ".env": "hunter2"})
+    with pytest.raises(ProblemError) as failure:
+        task.run("analysis")
+    header = {"path": "made/limits.h", "content": "#define MOST 9 /* it's $(touch pwned) */\n"}
+    good = {"sources": ["lib/*.c"], "include_dirs": ["."], "headers": [header]}
+    with ModelServer(repair_library=[good | {"headers": [header | {"path": "lib/parcel.h"}]}, good]) as server:
+        assert consult(task, "repair-library", server, failure=failure.value.problem.message).built
+    first, second = server.asked("repair_library")
+    assert "absent-generator limits.txt" in first.text and ".env" not in first.text
+    assert "lib/parcel.h is not a header that the repository lacks" in second.text
+    assert not list(task.folder.root.rglob("pwned"))
+
+    source = "#include <stdint.h>\n" + parcel.harness("parcel_open(data, size);")
+    crash = own_harness(task, "own", source).crash(FRAGILE)
+    assert judge(task)[crash.id].verdict == "unknown"
+    assert "a model chose this build's macros" in analysis(task, crash)
 
 
 def test_misuse_that_no_rule_knows_is_not_a_real_bug_whatever_the_model_says(task, model_harness, judge):

@@ -67,6 +67,15 @@ def test_ever_new_compile_errors_get_three_repairs(task):
     assert len(server.asked("repair_build")) == 3
 
 
+def test_a_harness_that_leaks_is_sent_back_before_it_is_kept(task):
+    leaking = parcel.OPENING | {"source": parcel.SEALING.replace("free(parcel);", "")}
+    with ModelServer(improve_harness=[leaking, "no"], fix_harness=parcel.OPENING) as server:
+        consult(task, "consult", server, rounds=2, cpu_seconds=5)
+    (harness,) = model_harnesses(task)
+    assert "leak" in server.asked("fix_harness")[0].last
+    assert "free(parcel);" in (task.folder.root / harness.source).read_text()
+
+
 def test_only_seeds_that_take_a_new_branch_are_kept(task):
     good, useless = parcel.sealed(b"abc"), parcel.sealed(b"abc")[:-1]
     answer = {"seeds": [*parcel.seeds(good, useless)["seeds"], {"encoding": "hex", "content": "not hex"}]}

@@ -19,6 +19,7 @@ USUAL = {
         "questions": int(params["may_ask"] and not params["answers"]),
         "seconds": 0.1,
     },
+    "repair-library": lambda params: {"built": False},
     "ask": lambda params: {"answered": 1, "seconds": 5},
 }
 STALLS = {"answered": 0, "seconds": 10**6}
@@ -103,6 +104,27 @@ def test_the_bug_that_ends_a_task_is_still_explained():
     task = simulate(script, simulation.simulate_in_langgraph, stop_on_first=True)
     assert task.stages[-5:] == ["crash-analysis", "consult", "ask", "consult", "report"]
     assert task.params("consult")[-1]["closing"]
+
+
+@pytest.mark.parametrize("built", [True, False])
+def test_a_library_that_does_not_build_gets_a_models_help_or_keeps_its_own_error(built):
+    failed = Problem(code="build_failed", message="No such tool.")
+    task = simulate(
+        by_stage(analysis=failed, repair_library=[{"questions": 1}, {"built": True}] if built else {"questions": 1})
+    )
+    assert task.error == (None if built else failed.model_dump())
+    assert task.stages.count("repair-library") == (2 if built else 4)
+
+
+def test_a_models_harnesses_are_still_looked_over_after_it_has_failed():
+    script = by_stage(
+        consult={"improved": True},
+        ask={"answered": 0, "stopped": "It broke."},
+        run=[{}, {}, {}, {"new_crashes": ["c1"]}],
+        crash_analysis={"findings": [simulation.finding("c1", "false_positive")]},
+    )
+    task = simulate(script, fuzz_cpu_budget=60)
+    assert task.stages[-3:] == ["crash-analysis", "consult", "report"] and task.stages.count("ask") == 1
 
 
 def cycle_of(*answers):

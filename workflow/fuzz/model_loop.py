@@ -6,7 +6,7 @@
 from stage_runner.contracts.ask import ASK
 from stage_runner.contracts.catalog import RUN
 from stage_runner.contracts.models import AskParams
-from stage_runner.contracts.proposals import CONSULT, ConsultParams
+from stage_runner.contracts.proposals import CONSULT, REPAIR_LIBRARY, ConsultParams, RepairParams
 from workflow.asking import SHORTEST_ASK
 from workflow.fuzz import budget
 from workflow.fuzz.state import FuzzState
@@ -15,7 +15,23 @@ SHARE = 0.25  # of the time left, for the gates
 ASK_SHARE = 0.8
 TRIALS_SHARE = 0.1  # of the fuzzing CPU left, and of the time
 LONGEST_TRIALS = 10.0
+LONGEST_FAILURE = 4000
 SHORTEST_CLOSING, LONGEST_CLOSING = 15.0, 300.0
+
+
+def repair_library(state: FuzzState) -> None:
+    """Where this fails too, the task ends with the error of the library's own build."""
+    error = state.error
+    if not state.spec.model or not error or error.code not in ("build_failed", "missing_dependency"):
+        return
+    params = RepairParams(failure=error.message[:LONGEST_FAILURE])
+    outcome = state.consult(REPAIR_LIBRARY, params, budget.stage_seconds(state, ASK_SHARE), model=state.spec.model)
+    if outcome.output and outcome.output.built:
+        state.error = None
+        state.warn(
+            "The library's own build failed, so it was built as a model said. "
+            'Read fuzz/model_build.sh, and pass it on with --build-command "$(cat fuzz/model_build.sh)".'
+        )
 
 
 def consult(state: FuzzState) -> None:
@@ -36,7 +52,7 @@ def consult(state: FuzzState) -> None:
     state.untried |= output.ready > state.ready
     state.ready = output.ready
     if output.improved:
-        state.settled, state.plateaus = False, 0
+        state.model_helped, state.settled, state.plateaus = True, False, 0
     if output.questions and params.may_ask:
         spare = budget.spare_time(state)
         seconds = spare / 2 if spare else budget.time_to_fuzz(state) * ASK_SHARE
@@ -63,19 +79,26 @@ def hear(state: FuzzState) -> None:
 
 
 def has_last_questions(state: FuzzState) -> bool:
-    """Once fuzzing is over, a model can still read the crashes."""
-    worth_reading = any(finding.verdict != "false_positive" for finding in state.result.findings)
-    is_open = bool(state.spec.model) and not state.model_stopped and not state.retired & {"consult", "last-questions"}
-    return is_open and worth_reading and budget.time_before_report(state) >= SHORTEST_CLOSING
+    """Once fuzzing is over, a model can still read the crashes, and its faulty harnesses are still to be dropped."""
+    if state.retired & {"consult", "last-questions"} or budget.time_before_report(state) <= 0:
+        return False
+    return _can_read_crashes(state) or (state.model_helped and bool(state.result.findings))
 
 
 def last_questions(state: FuzzState) -> None:
     state.retired.add("last-questions")
     dismiss(state)
-    seconds = min(budget.time_before_report(state), LONGEST_CLOSING)
     params = ConsultParams(round=state.result.rounds, closing=True)
-    state.review("consult", state.consult(CONSULT, params, seconds, model=state.spec.model, rounds=2).error)
+    seconds = budget.stage_seconds(state, longest=LONGEST_CLOSING)
+    model = state.spec.model if _can_read_crashes(state) else None
+    state.review("consult", state.consult(CONSULT, params, seconds, model=model, rounds=2).error)
     _say_if_stopped(state)
+
+
+def _can_read_crashes(state: FuzzState) -> bool:
+    worth_reading = any(finding.verdict != "false_positive" for finding in state.result.findings)
+    has_model = bool(state.spec.model) and not state.model_stopped
+    return has_model and worth_reading and budget.time_before_report(state) >= SHORTEST_CLOSING
 
 
 def dismiss(state: FuzzState) -> None:

@@ -4,6 +4,7 @@ from stage_runner.contracts.base import Problem
 from stage_runner.contracts.catalog import ANALYSIS, BUILD, INIT, PLAN, PROBE, SYNTHESIZE
 from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.harnesses import BuildParams, PlanParams
+from workflow.fuzz import model_loop
 from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, cpu_for_seeds, stage_seconds
 from workflow.fuzz.state import FuzzState, Step
 
@@ -18,6 +19,7 @@ def init(state: FuzzState) -> None:
 
 def analysis(state: FuzzState) -> None:
     state.error = state.ask(ANALYSIS, NoParams(), stage_seconds(state, longest=LONGEST_LIBRARY_BUILD)).error
+    model_loop.repair_library(state)
     state.due |= {"plan", "probe"}
 
 

@@ -74,6 +74,7 @@ class FuzzState(Dispatch):
     settled: bool = False  # coverage analysis has nothing left to try
     crashes: Crashes = Crashes()
     thinking: Literal["beside", "awaited"] | None = None  # `ask` is under way
+    model_helped: bool = False  # something of its own was kept
     answers: Name | None = None  # the `ask` whose answers are still to be tried
 
     @property
@@ -86,8 +87,8 @@ class FuzzState(Dispatch):
             self.due.add("crash-triage")
 
     def tell_model(self) -> None:
-        """There is something new that a model could be asked about."""
-        if self.spec.model and not self.model_stopped:
+        """There is something new to ask a model about, or that may show a harness of its own to be faulty."""
+        if self.model_helped or (self.spec.model and not self.model_stopped):
             self.due.add("consult")
 
     def spend(self, fuzz_cpu_seconds: float) -> None:
