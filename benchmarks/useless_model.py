@@ -1,7 +1,7 @@
 """What a useless model costs a fuzz task, against no model.
 
-    python benchmarks/useless_model.py silent LIBRARY --time 40s
-    .ci/with-model python benchmarks/useless_model.py small LIBRARY --fuzz-cpu 20s
+    python -m benchmarks.useless_model silent LIBRARY --time 40s
+    .ci/with-model python -m benchmarks.useless_model small LIBRARY --fuzz-cpu 20s
 
 `silent` accepts connections and never answers. `small` is TEST_MODEL at TEST_MODEL_URL.
 """
@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from tasks import harrow
+from benchmarks.tasks import harrow
 
 SMALL = {"CONTEXT_TOKENS": "200", "ANSWER_TOKENS": "160", "PARALLEL": "1", "TOOLS": "0", "TOKEN_LIMIT": "5000"}
 
