@@ -25,7 +25,9 @@ def estimate_tokens(text: str) -> int:
 class Shape(BaseModel):
     """What a model or its server writes. Fields that nobody asked for are ignored."""
 
-    model_config = ConfigDict(extra="ignore", defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="ignore", defer_build=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
+    )
 
 
 class ToolCall(Shape):
