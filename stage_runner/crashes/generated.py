@@ -15,6 +15,7 @@ from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.counterfactual import Explanation, explain
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.traces import CallTrace, Slot, Value, parse_trace
+from stage_runner.synthesis.words import identifier
 
 TRACING_SECONDS = 0.1
 # A call that pipelines rest on is given up only when its misuse is what the fuzzer mostly meets.
@@ -106,8 +107,14 @@ def last_resort(
     entry = entry_of(trace.stack)
     known = made or case.bench.knowledge.catalog.calls.values()
     faulting = [call for call in known if entry and call.name == plain_name(entry.function)]
+    if entry is None:  # the harness failed while it prepared a call
+        steps = {plain_name(frame.function) for frame in trace.stack}
+        calls = case.bench.knowledge.catalog.calls.values()
+        faulting = [call for call in calls if f"call_{identifier(call.function.name)}" in steps]
     spared = set() if is_forbidden or case.crash.times_seen >= COMMON_HITS else call_rules.essential_calls(case)
-    others = sorted(made, key=lambda call: (call.key not in call_rules.essential_calls(case), call.is_fed))[-1:]
+    # All else rests on the calls that pipelines make, so one of those is given up only for a fault in itself.
+    lesser = [call for call in made if call.key not in call_rules.essential_calls(case)]
+    others = sorted(lesser, key=lambda call: call.is_fed)[-1:]
     keys = dict.fromkeys(call.key for call in faulting or others if call.key not in spared)
     return [Constraint(call=key, kind="avoid", evidence=reason) for key in keys]
 

@@ -147,6 +147,7 @@ class ArgumentWriter:
         element = ctype.target or ctype
         pointer = f"{element.spelling} *"
         self.lines.append(f"{declare(pointer, name)} = ({pointer})fuzz_zeroed(sizeof *{name});")
+        guarded = len(self.fields.guards)
         if argument.role == "words":
             self.lines.append(f"*{name} = {self.fields.word(param.name, param.model_copy(update={'examples': []}))};")
         elif argument.role == "struct":
@@ -160,6 +161,7 @@ class ArgumentWriter:
         elif ctype.kind == "pointer" and param.null_checked and not self.fields.is_full and not ctype.reference:
             lowest = 0 if self.fields.may_be_null(param.name, param) else 1
             self.lines.append(f"if (!{self.fields.between(param.name, 'present', lowest, 1, 1)}) {name} = NULL;")
+            self.fields.guards[guarded:] = [f"(!{name} || {guard})" for guard in self.fields.guards[guarded:]]
         return f"*{name}" if ctype.reference or ctype.kind == "record" else f"({ctype.spelling}){name}"
 
     def _write_members(self, label: str, place: str, ctype: CType, nesting: int) -> None:

@@ -63,7 +63,9 @@ def _awkwardness(call: Call, kind: ObjectType) -> int:
     # An empty value of a class is its least useful one, where a derived class can stand in for it.
     empty = is_constructor and call.result_type is kind and call.reach.bit_count() <= TRIVIAL_REACH
     writes_instead = bool(kind.variants) and call.name in words.ENCODES
-    return 8 * call.is_guessed + 4 * (not creates) + 2 * len(call.needs) + 2 * call.is_fed + empty + writes_instead
+    # Input can describe a valid object, and a struct of guessed numbers seldom does.
+    supplied = 2 * call.is_fed + 3 * (call.has_role("struct") and not creates)
+    return 8 * call.is_guessed + 4 * (not creates) + 2 * len(call.needs) + supplied + empty + writes_instead
 
 
 def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | None:

@@ -10,7 +10,7 @@ from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import only_listens
-from stage_runner.synthesis.calls import Call, union_of
+from stage_runner.synthesis.calls import Call, satisfiable, union_of
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.priors import may_change
 
@@ -133,6 +133,8 @@ class Suspects:
         """A maker is suspected only where it makes one of many sorts of a thing: others depend on the rest."""
         if not call.makes or self._changes(call):
             return bool(call.objects)
+        if call.is_fed and call.name in words.DECODES and not call.objects:
+            return False  # what was parsed is the real thing
         is_reader = bool(call.objects) and call.name not in words.CREATES
         return is_reader or len(self.knowledge.catalog.makers_of(call.makes[0])) > FEW_MAKERS
 
@@ -149,6 +151,7 @@ class Suspects:
     def _is_valuable(self, call: Call, *, twins_count: bool = False) -> bool:
         avoided = {each.call for each in self.knowledge.constraints.all if each.kind == "avoid"}
         rest = [each for each in self.knowledge.usable if each is not call and each.key not in avoided]
+        rest = satisfiable(rest)
         is_only_maker = any(not any(kind in each.makes for each in rest) for kind in call.makes)
         alone = (
             call.reach & ~union_of([each for each in rest if twins_count or not _are_twins(call, each)])

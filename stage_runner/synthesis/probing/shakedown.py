@@ -46,12 +46,26 @@ class Shakedown:
         self.unexplained = 0
 
     def run(self, deadline: float) -> list[Constraint]:
+        self._drop_hostile_samples(deadline)
         for programs in (self._one_at_a_time(), self._in_any_order(), self._after_offenders()):
             while time.monotonic() < deadline and (chunk := [each.encode() for each in islice(programs, CHUNK)]):
                 for data, trace in zip(chunk, self.observer.run([Run(data) for data in chunk]), strict=True):
                     if self._is_new_trouble(trace) and time.monotonic() < deadline:
                         self._learn(data, trace.ending)
         return self.learned
+
+    def _drop_hostile_samples(self, deadline: float) -> None:
+        """One that breaks its own pipeline would get every call that follows it blamed in turn."""
+        by_key = self.knowledge.catalog.calls
+        for harness in (each for each in self.plan.harnesses if each.shape == "pipeline"):
+            for fed in (each for each in harness.calls if each.call in self.samples):
+                script = [each for each in harness.calls if each is fed or (each.default and each.step != fed.step)]
+                records = tuple(Record(by_key[each.call].id, repeats=each.repeats) for each in script)
+                if time.monotonic() < deadline:
+                    samples = self.samples[fed.call]
+                    traces = self.observer.run([Run(Program(data, records).encode()) for data in samples])
+                    tame = [data for data, trace in zip(samples, traces, strict=True) if trace.ending == "clean"]
+                    self.samples[fed.call] = tame if 2 * len(tame) > len(samples) else samples
 
     def _learn(self, data: bytes, ending: str) -> None:
         @cache
