@@ -1,0 +1,65 @@
+"""`harrow audit`."""
+
+from typing import Annotated
+
+import typer
+
+from control_plane.cli import options
+from control_plane.cli.connection import connect
+from control_plane.cli.run import absolute_source
+
+
+def audit(
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder, a git URL or a source archive.")],
+    advisories: Annotated[
+        str | None, typer.Option(metavar="ZIP", help="OSV's bulk file PyPI/all.zip, in place of its API.")
+    ] = None,
+    files: Annotated[
+        list[str] | None,
+        typer.Option("--file", metavar="PATH", help="Read only this dependency file of the source. May be repeated."),
+    ] = None,
+    python: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="The Python that unpinned requirements are resolved for.")
+    ] = None,
+    ref: options.Ref = None,
+    time: options.Time = 600,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing that an earlier audit fetched.")] = False,
+    repository: options.Repository = None,
+    model: options.Model = None,
+    temperature: options.Temperature = None,
+    prompt: options.Prompt = None,
+    token_limit: options.TokenLimit = None,
+    no_sandbox: options.NoSandbox = False,
+    server: options.Server = None,
+    detach: options.Detach = False,
+    json: options.Json = False,
+) -> None:
+    """Say which known vulnerabilities in a Python project's dependencies its code can reach."""
+    from pathlib import Path
+
+    from control_plane.cli.following import follow_to_exit
+    from stage_runner.contracts.task import TaskSpec
+
+    root = absolute_source(source)
+    # A file may be named from the source's folder, or as the shell completes it.
+    named = [(name, Path(name).absolute()) for name in files or []]
+    spec = TaskSpec(
+        kind="audit",
+        code_url=root,
+        advisories=advisories and absolute_source(advisories),
+        dependency_files=[
+            str(path.relative_to(root)) if path.is_file() and path.is_relative_to(root) else name
+            for name, path in named
+        ],
+        python_version=python,
+        ref=ref,
+        total_time_budget=time,
+        fresh=fresh,
+        repository=repository,
+        model=model,
+        temperature=temperature,
+        prompt=prompt,
+        token_limit=token_limit,
+    )
+    with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
+        follow_to_exit(client, client.submit([spec]), detach=detach, json=json)

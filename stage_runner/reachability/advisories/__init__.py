@@ -1,0 +1,1 @@
+"""Which advisories apply to the dependencies."""

@@ -1,0 +1,154 @@
+"""Package indexes, through the simple API in its JSON and HTML forms."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+from dataclasses import astuple, dataclass
+from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+from packaging.utils import canonicalize_name
+
+from stage_runner.contracts.base import ProblemError
+from stage_runner.fetching.cache import DownloadCache
+from stage_runner.fetching.web import Web
+
+ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
+PAGE_SECONDS = 3600
+MAX_PAGE_BYTES = 128 << 20
+MAX_ARCHIVE_BYTES = 300 << 20
+MAX_FAILURES = 4
+SOURCE_ARCHIVE = re.compile(r"-(?P<version>v?\d[\w.!+-]*?)\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)")
+WHEEL = re.compile(r"(?P<name>[^-]+)-(?P<version>[\w.!+]+)(-\d[^-]*)?-(?P<python>[^-]+)-[^-]+-(?P<platform>[^-]+)\.whl")
+
+
+@dataclass(frozen=True)
+class IndexFile:
+    version: str
+    rank: int  # the lower, the better it shows what gets installed
+    url: str
+    sha256: str | None
+    requires_python: str | None
+    yanked: bool
+
+
+class UnavailableError(Exception):
+    """Why an index's page or a release's code cannot be had."""
+
+
+class PackageIndex:
+    """Several indexes count as one, as for pip. A release comes from the first of them that has it."""
+
+    def __init__(self, urls: list[str], web: Web, cache: DownloadCache) -> None:
+        self._web, self._cache = web, cache
+        self._urls = [re.sub(r"://[^/]*@", "://", url).rstrip("/") + "/" for url in urls]
+        self._logins = {_origin(url): urlsplit(url).netloc for url in urls if urlsplit(url).username}
+        self._files: dict[str, list[IndexFile]] = {}
+        self._failures: dict[str, list[str]] = defaultdict(list)  # in a row, by origin
+        self.identity = " ".join(self._urls)
+
+    def files(self, name: str) -> list[IndexFile]:
+        """The best file of each release."""
+        if name not in self._files:
+            rows, _ = self._cache.remember(f"page {self.identity} {name}", PAGE_SECONDS, lambda: self._look_up(name))
+            self._files[name] = [IndexFile(*row) for row in rows]
+        return self._files[name]
+
+    def download(self, file: IndexFile) -> bytes:
+        if (found := self._read(file.url, MAX_ARCHIVE_BYTES)) is None:
+            raise UnavailableError("the index lists an archive that it does not have")
+        if file.sha256 and hashlib.sha256(found[1]).hexdigest() != file.sha256.lower():
+            raise UnavailableError("its archive does not have the hash that the index gives")
+        return found[1]
+
+    def _look_up(self, name: str) -> list[tuple[object, ...]]:
+        files: dict[str, IndexFile] = {}
+        failure = None
+        for index in self._urls:
+            try:
+                worst_first = sorted(self._page(index, name), key=lambda file: (file.yanked, file.rank), reverse=True)
+                files = {file.version: file for file in worst_first} | files
+            except UnavailableError as cause:
+                failure = cause
+        if failure and not files:
+            raise failure
+        return [astuple(file) for file in files.values()]
+
+    def _page(self, index: str, name: str) -> list[IndexFile]:
+        if (found := self._read(f"{index}{name}/", MAX_PAGE_BYTES, ACCEPT)) is None:
+            return []
+        page, text = found[0], found[1].decode(errors="replace")
+        try:
+            return (_from_json if text.lstrip().startswith("{") else _from_html)(name, page, text)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise UnavailableError(f"{page} is not a page of a package index") from None
+
+    def _read(self, url: str, max_bytes: int, accept: str = "*/*") -> tuple[str, bytes] | None:
+        if url.startswith("file:"):
+            path = Path(unquote(urlsplit(url).path), "index.html" if url.endswith("/") else "")
+            return (url, path.read_bytes()) if path.is_file() else None
+        failures = self._failures[_origin(url)]
+        if len(failures) >= MAX_FAILURES:  # a dead index would cost every package its own round of retries
+            raise UnavailableError(f"{_origin(url)} keeps failing")
+        if login := self._logins.get(_origin(url)):
+            url = urlsplit(url)._replace(netloc=login).geturl()
+        try:
+            found = self._web.page(url, max_bytes, accept=accept)
+        except ProblemError as failure:
+            if "does not answer" in failure.problem.message:
+                failures.append(url)
+            raise UnavailableError(failure.problem.message.rstrip(".")) from None
+        failures.clear()
+        return found
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def _from_json(name: str, page: str, text: str) -> list[IndexFile]:
+    files = [
+        _file(name, page, each["url"], each["hashes"].get("sha256"), each.get("requires-python"), each.get("yanked"))
+        for each in json.loads(text)["files"]
+    ]
+    return [file for file in files if file]
+
+
+class _Links(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[dict[str, str | None]] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag == "a":
+            self.found.append(dict(attrs))
+
+
+def _from_html(name: str, page: str, html: str) -> list[IndexFile]:
+    links, files = _Links(), []
+    links.feed(html)
+    for link in links.found:
+        target, _, digest = (link.get("href") or "").partition("#sha256=")
+        files.append(_file(name, page, target, digest or None, link.get("data-requires-python"), "data-yanked" in link))
+    return [file for file in files if file]
+
+
+def _file(name: str, page: str, link: str, sha256: str | None, python: str | None, yanked: object) -> IndexFile | None:
+    url = link if link.startswith("https://") else urljoin(page, link)
+    filename = unquote(url.partition("#")[0].partition("?")[0].rpartition("/")[2])
+    if url.startswith("file:") and not page.startswith("file:"):
+        return None
+    if wheel := WHEEL.fullmatch(filename):
+        version, platform = wheel["version"], wheel["platform"]
+        for_python_3 = re.search(r"(py|cp)3", wheel["python"])
+        rank = 5 if not for_python_3 else 0 if platform == "any" else 1 if re.search("linux.*x86_64", platform) else 2
+    elif canonicalize_name(filename).startswith(f"{name}-") and (
+        source := SOURCE_ARCHIVE.fullmatch(filename, len(name))
+    ):
+        version, rank = source["version"], 4
+    else:
+        return None
+    return IndexFile(version, rank, url, sha256, python, bool(yanked))

@@ -1,0 +1,100 @@
+"""pip's requirements files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from stage_runner.reachability.dependencies.declared import Declared, DependencyFile, bad_file
+
+MAX_DEPTH = 50
+COMMENT = re.compile(r"(^|\s)#.*")
+OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
+TRAILING_OPTIONS = re.compile(r"\s--[a-z].*")
+LOCATION = re.compile(r"[\w+]+://|file:|[.~/\\$]|[A-Za-z]:\\|[^\s@;]*(/|\.(whl|zip|tar\.gz)(\s|$))")
+ARCHIVE_NAME = re.compile(r"([A-Za-z][\w.-]*?)-(\d[\w.!+]*?)(-[\w.-]+\.whl|\.zip|\.tar\.gz)$")
+# pip-compile says under each pin what asked for it.
+VIA_PROJECT = re.compile(r"-r\s|\((pyproject\.toml|setup\.\w+)\)")
+IGNORED_OPTIONS = {
+    "-f",
+    "--find-links",
+    "--no-index",
+    "--pre",
+    "--trusted-host",
+    "--no-binary",
+    "--only-binary",
+    "--prefer-binary",
+    "--require-hashes",
+    "--use-feature",
+    "--no-deps",
+    "--all-releases",
+    "--only-final",
+    "--hash",
+}
+
+
+def read_requirements(declared: Declared, path: Path) -> None:
+    _read(declared, path, constraining=False, seen=set(), depth=0)
+
+
+def _read(declared: Declared, path: Path, *, constraining: bool, seen: set[tuple[Path, bool]], depth: int) -> None:
+    file = declared.open(path)
+    if (path.resolve(), constraining) in seen:
+        return
+    seen.add((path.resolve(), constraining))
+    if depth > MAX_DEPTH:
+        raise bad_file(file.name, f"is included through more than {MAX_DEPTH} other files")
+    for number, line, comments in _logical_lines(file.text):
+        option = OPTION.fullmatch(line)
+        name, value = (option[1], option[2].strip("\"'")) if option else ("", line)
+        if name in ("-r", "--requirement", "-c", "--constraint"):
+            constraint = name in ("-c", "--constraint")
+            if "://" not in value:
+                included = path.parent / value.replace("\\", "/").replace("\0", "")
+                _read(declared, included, constraining=constraining or constraint, seen=seen, depth=depth + 1)
+            elif constraint:
+                declared.warnings.append(f"{file.name}, line {number}: constraints at a URL were not applied.")
+            else:
+                raise bad_file(f"{file.name}, line {number},", "includes a URL", "Save that file in the project.")
+        elif name in ("-i", "--index-url", "--extra-index-url"):
+            declared.indexes += value.split()[:1]
+        elif name in ("-e", "--editable") or (not name and LOCATION.match(line)):
+            _read_location(file, number, value)
+        elif not name:
+            wanted = file.parse(TRAILING_OPTIONS.sub("", line), number)
+            if re.search(r"#\s*via\b", comments) and not VIA_PROJECT.search(comments):
+                wanted = replace(wanted, direct=False)
+            (declared.constraints if constraining else declared.wanted).append(wanted)
+        elif name not in IGNORED_OPTIONS:
+            raise bad_file(f"{file.name}, line {number},", f"has the option {name[:40]!a}, which pip does not know")
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str, str]]:
+    """Each with its first line's number, and the comments beside it and indented under it."""
+    number, parts, comments, continued = 0, list[str](), list[str](), False
+    for current, raw in enumerate(text.split("\n"), 1):
+        code = COMMENT.sub("", raw.lstrip("\ufeff")).strip()
+        if code and not continued:
+            if parts:
+                yield number, " ".join("".join(parts).split()), "".join(comments)
+            number, parts, comments = current, [], []
+        if "#" in raw and (code or raw[0].isspace()):
+            comments.append(raw[raw.index("#") :])
+        if code:
+            parts.append((" " if raw[0].isspace() else "") + code.removesuffix("\\"))
+        continued = code.endswith("\\")
+    if parts:
+        yield number, " ".join("".join(parts).split()), "".join(comments)
+
+
+def _read_location(file: DependencyFile, number: int, location: str) -> None:
+    address = unquote(location.split()[0]) if location else ""
+    if archive := ARCHIVE_NAME.fullmatch(address.partition("#")[0].rpartition("/")[2]):
+        file.want(f"{archive[1]}=={archive[2]}", number)
+    elif not re.match(r"(?!file:)[\w+]+(://|@)", address):
+        return  # a folder of the project, whose own files are read where they lie
+    elif egg := re.search(r"[#&]egg=([\w.-]+)", address):
+        file.want(egg[1], number, elsewhere=True)
+    else:
+        file.want(re.sub(r"(\.git|\.zip|\.tar\.gz)?([@#].*)?$", "", address.rpartition("/")[2]), number, elsewhere=True)

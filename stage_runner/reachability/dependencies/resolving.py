@@ -1,0 +1,172 @@
+"""From what a project declares to the releases that it would install."""
+
+import re
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from stage_runner.contracts.audit import Dependency
+from stage_runner.contracts.base import ProblemError
+from stage_runner.reachability.dependencies.declared import Declared, Wanted, bad_file
+from stage_runner.reachability.dependencies.index import UnavailableError
+from stage_runner.reachability.dependencies.layout import Release
+from stage_runner.reachability.dependencies.releases import PARALLEL_DOWNLOADS, Releases
+from stage_runner.reachability.dependencies.versions import applies, applies_somewhere, parse_version, sortable
+
+MAX_ROUNDS = 40
+MAX_DEPENDENCIES = 5000
+SAFE_VERSION = re.compile(r"[\w.!+-]{1,100}", re.ASCII)
+
+
+@dataclass
+class Demand:
+    """All that is asked of one package."""
+
+    wanted: list[Wanted] = field(default_factory=list)
+    specifiers: list[SpecifierSet] = field(default_factory=list)
+
+
+class Resolver:
+    """Pins are taken as they are. Anything else gets the newest release that fits, as a fresh install would."""
+
+    def __init__(self, declared: Declared, releases: Releases, python: str, *, python_is_given: bool) -> None:
+        self._declared, self._releases, self._python = declared, releases, python
+        self._wanted = [
+            wanted
+            for wanted in declared.wanted
+            if wanted.name not in declared.own_names or wanted.locked
+            if applies_somewhere(wanted.requirement.marker, python if python_is_given else None)
+        ]
+        self._fetched: dict[tuple[str, str], Release | str] = {}
+
+    def resolve(self) -> list[Dependency]:
+        chosen: list[Dependency] = []
+        with ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool:
+            for _ in range(MAX_ROUNDS):
+                demands = self._demands(chosen)
+                if len(demands) > MAX_DEPENDENCIES:
+                    raise ProblemError("bad_source", f"The project has more than {MAX_DEPENDENCIES:,} dependencies.")
+                before, chosen = chosen, [each for some in pool.map(self._choose, demands.items()) for each in some]
+                if chosen == before:
+                    break
+            else:
+                self._declared.warnings.append("The unpinned versions do not settle. Audit a lock file instead.")
+        self._note_dependents(chosen)
+        return sorted(chosen, key=lambda each: (each.name, sortable(each.version)))
+
+    def _demands(self, chosen: list[Dependency]) -> dict[str, Demand]:
+        demands: dict[str, Demand] = defaultdict(Demand)
+        for wanted in self._wanted:
+            demands[wanted.name].wanted.append(wanted)
+        by_name = defaultdict(list)
+        for dependency in chosen:
+            by_name[dependency.name].append(dependency)
+        pending = [wanted.requirement for wanted in self._wanted]
+        followed: set[tuple[str, str]] = set()
+        while pending:
+            requirement = pending.pop()
+            if (name := canonicalize_name(requirement.name)) in self._declared.own_names and name not in demands:
+                continue
+            demands[name].specifiers.append(requirement.specifier)
+            for extra in ("", *requirement.extras):
+                if (name, extra) not in followed and not any(each.locked for each in demands[name].wanted):
+                    followed.add((name, extra))
+                    needs = [need for dependency in by_name[name] for need in self._requirements(dependency)]
+                    pending += [need for need in needs if applies(need.marker, self._python, extra)]
+        for constraint in self._declared.constraints:
+            if constraint.name in demands and applies(constraint.requirement.marker, self._python):
+                demands[constraint.name].specifiers.insert(0, constraint.requirement.specifier)
+        return demands
+
+    def _requirements(self, dependency: Dependency) -> list[Requirement]:
+        release, requirements = self._fetched.get((dependency.name, dependency.version)), []
+        for text in release.requires if isinstance(release, Release) else []:
+            with suppress(InvalidRequirement):
+                requirements.append(Requirement(text))
+        return requirements
+
+    def _choose(self, item: tuple[str, Demand]) -> list[Dependency]:
+        name, demand = item
+        pins = {parse_version(each.pin) or each.pin: each for each in reversed(demand.wanted) if each.pin}
+        first = demand.wanted[0] if demand.wanted else None
+        if pins:
+            return [self._dependency(name, each.pin or "", demand, each) for each in pins.values()]
+        if any(each.elsewhere for each in demand.wanted):
+            return [self._dependency(name, "", demand, first, unavailable="it comes from a URL, with no version")]
+        version, why = self._newest(name, demand)
+        if not version:
+            return [self._dependency(name, "", demand, first, unavailable=why)]
+        return [self._dependency(name, version, demand, first).model_copy(update={"assumed": why})]
+
+    def _newest(self, name: str, demand: Demand) -> tuple[str, str]:
+        try:
+            files = [file for file in self._releases.index.files(name) if parse_version(file.version)]
+        except UnavailableError as failure:
+            remedy = "Check the package index (pip's configuration, or HARROW_PACKAGE_INDEX), or audit a lock file."
+            message = f"{name} is not pinned, and the package index cannot be asked for it: {failure}."
+            raise ProblemError("index_unavailable", message, remedy) from None
+        if not files:
+            return "", "the package index has no such package"
+        # The project's own word weighs most. Of its dependencies' demands, those that conflict with it are dropped.
+        met = SpecifierSet()
+        for specifier in [*(each.requirement.specifier for each in demand.wanted), *demand.specifiers]:
+            if fitting := [file for file in files if specifier.contains(file.version, prereleases=True)]:
+                files, met = fitting, met & specifier
+            elif any(specifier == each.requirement.specifier for each in demand.wanted):
+                return "", f"the package index has no release that meets {specifier}"
+        best = max(
+            files,
+            key=lambda file: (
+                not file.yanked,
+                self._supports_python(file.requires_python),
+                not sortable(file.version).is_prerelease,
+                sortable(file.version),
+            ),
+        )
+        return best.version, f"the newest release{f' that meets {met}' if met else ''} for Python {self._python}"
+
+    def _supports_python(self, specifier: str | None) -> bool:
+        try:
+            return SpecifierSet(specifier or "").contains(self._python + ".99" * (self._python.count(".") < 2))
+        except InvalidSpecifier:
+            return True
+
+    def _dependency(
+        self, name: str, version: str, demand: Demand, declared: Wanted | None, unavailable: str | None = None
+    ) -> Dependency:
+        if version and declared and not SAFE_VERSION.fullmatch(version):
+            raise bad_file(declared.file, f"gives {name} the version {version[:40]!a}, which is none")
+        if declared and declared.elsewhere:
+            unavailable = unavailable or "it comes from a repository, not from a package index"
+        if not unavailable and (name, version) not in self._fetched:
+            try:
+                self._fetched[name, version] = self._releases.fetch(name, version)
+            except UnavailableError as failure:
+                self._fetched[name, version] = str(failure)
+        release = unavailable or self._fetched[name, version]
+        return Dependency(
+            name=name,
+            version=version,
+            direct=any(each.direct for each in demand.wanted),
+            declared_in=declared.file if declared else None,
+            declared_line=declared.line if declared else None,
+            imports=release.imports if isinstance(release, Release) else [],
+            unavailable=release if isinstance(release, str) else None,
+        )
+
+    def _note_dependents(self, chosen: list[Dependency]) -> None:
+        dependents = defaultdict(set)
+        extras: dict[str, set[str]] = defaultdict(set)
+        for wanted in self._wanted:
+            extras[wanted.name] |= wanted.requirement.extras
+        for dependency in chosen:
+            for need in self._requirements(dependency):
+                if any(applies(need.marker, self._python, extra) for extra in ("", *extras[dependency.name])):
+                    dependents[str(canonicalize_name(need.name))].add(dependency.name)
+        for dependency in chosen:
+            dependency.required_by = sorted(dependents[dependency.name])

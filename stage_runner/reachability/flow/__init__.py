@@ -1,0 +1,1 @@
+"""Following imports, values and calls from the project into its dependencies."""

@@ -1,0 +1,217 @@
+"""The analysis's state, and the loop that runs it until nothing changes.
+
+Code is interpreted abstractly, and only once something leads to it. Every variable holds all the values that it is
+ever given. A value that goes where it cannot be followed *escapes*, and comes back as UNKNOWN.
+"""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from stage_runner.reachability.flow.attributes import Attributes
+from stage_runner.reachability.flow.calls import Calls
+from stage_runner.reachability.flow.classes import Classes
+from stage_runner.reachability.flow.containers import Containers
+from stage_runner.reachability.flow.escapes import Escapes
+from stage_runner.reachability.flow.expressions import Expressions
+from stage_runner.reachability.flow.imports import Imports
+from stage_runner.reachability.flow.naming import Naming
+from stage_runner.reachability.flow.program import Program, SourceFile
+from stage_runner.reachability.flow.scopes import Code
+from stage_runner.reachability.flow.statements import Statements
+from stage_runner.reachability.flow.stdlib import StandardLibrary
+from stage_runner.reachability.flow.values import (
+    DATA,
+    OBJECTS,
+    OTHER,
+    UNKNOWN,
+    Cell,
+    Edge,
+    Frame,
+    Level,
+    Pattern,
+    Site,
+    Unit,
+    Values,
+)
+
+# Past these, a cell holds "any text" or "anything", which bounds how often its readers run.
+MAX_TEXTS = 16
+MAX_VALUES = 40
+# A callee runs at once, so that its caller need not run again for its result. Deeper ones wait their turn.
+MAX_NESTING = 60
+
+
+class OutOfTimeError(Exception):
+    pass
+
+
+class Flow:
+    def __init__(self, program: Program, deadline: float) -> None:
+        self.program, self._deadline = program, deadline
+        self.level = Level.CERTAIN
+        self.line = 1
+        self.doubt = ""  # why the calls now being made are only possible
+        self.codes: dict[SourceFile, dict[Any, Code]] = {}
+        self.unbounded: list[tuple[Site, Level]] = []  # places from which any code at all may run
+        self.unit: Unit
+        self.frame: Frame
+        self._queue: deque[Unit] = deque()
+        self._stuck: dict[Unit, None] = {}
+        self._nesting = 0
+        self.attributes = Attributes(self)
+        self.calls = Calls(self)
+        self.classes = Classes(self)
+        self.containers = Containers(self)
+        self.escapes = Escapes(self)
+        self.expressions = Expressions(self)
+        self.imports = Imports(self)
+        self.naming = Naming(self)
+        self.statements = Statements(self)
+        self.stdlib = StandardLibrary(self)
+
+    def read(self, cell: Cell) -> Values:
+        unit = self.unit
+        cell.readers[unit] = unit.runs
+        return cell.values
+
+    def write(self, cell: Cell, values: Values, limit: int = MAX_VALUES) -> None:
+        if values is cell.values:
+            return
+        members = cell.members
+        for value in values:
+            if value not in members:
+                self._add(cell, values, limit)
+                return
+
+    def keep(self, cell: Cell, values: Values) -> None:
+        """Write to a cell that code which is not seen could write too, so that it decides no condition."""
+        for value in values:
+            if value is None or type(value) in (bool, str):
+                values = (*(each for each in values if each is not None and type(each) is not bool), OTHER)
+                break
+        self.write(cell, values)
+
+    def _add(self, cell: Cell, values: Values, limit: int) -> None:
+        members = cell.members if isinstance(cell.members, set) else set(cell.members)
+        added = []
+        for value in values:
+            if value in members:
+                continue
+            members.add(value)
+            if type(value) is str or type(value) is Pattern:
+                cell.texts += 1
+                if cell.texts <= MAX_TEXTS:
+                    added.append(value)
+                    continue
+                stand_in = DATA
+            elif len(cell.values) + len(added) - min(cell.texts, MAX_TEXTS) < limit or value in (UNKNOWN, DATA, OTHER):
+                added.append(value)
+                continue
+            else:
+                stand_in = UNKNOWN
+                self.escapes.add((value,), "is one of too many values to follow")
+            if stand_in not in members:
+                members.add(stand_in)
+                added.append(stand_in)
+        cell.values += tuple(added)
+        cell.members = members if len(members) > 3 or len(members) != len(cell.values) else cell.values
+        if added:
+            self.touch(cell)
+            if cell.escapes:
+                self.escapes.add_at(tuple(added), cell.escapes)
+
+    def touch(self, cell: Cell) -> None:
+        if cell.readers:
+            for unit, run in cell.readers.items():
+                if run == unit.runs and not unit.queued:
+                    unit.queued = True
+                    self._queue.append(unit)
+            cell.readers = {}
+
+    def gives_up(self) -> bool:
+        """Asked where nothing was found. While certainties are sought, it may yet be; after that, assume anything."""
+        if self.level.is_certain:
+            self._stuck[self.unit] = None
+        return not self.level.is_certain
+
+    def site(self, why: str = "") -> Site:
+        return Site(self.frame, self.line, why)
+
+    def code(self, source: SourceFile, name: str, node: Any = None) -> Code:
+        codes = self.codes.setdefault(source, {})
+        if (key := node or name) not in codes:
+            codes[key] = Code(source, name, node)
+        return codes[key]
+
+    def new_frame(self, code: Code, parent: Frame | None) -> Frame:
+        code.scan()
+        code.frames.append(frame := Frame(code, parent, self.level))
+        return frame
+
+    def link(self, callee: Frame, verb: str) -> None:
+        if self.frame not in callee.callers:
+            callee.callers[self.frame] = Edge(self.line, verb, self.level, self.doubt)
+
+    def lose_track(self, why: str) -> None:
+        if len(self.unbounded) < 100 and all(site[:2] != self.site()[:2] for site, _ in self.unbounded):
+            self.unbounded.append((self.site(why), self.level))
+
+    def later(self, site: Site, action: Callable[[], object]) -> None:
+        """Do something on behalf of a line. The site's `why` makes whatever it calls only possible."""
+
+        def act() -> None:
+            self.doubt = site.why
+            action()
+
+        unit = Unit(site.frame, site.line, act)
+        unit.queued = True
+        self._queue.append(unit)
+
+    def start(self, frame: Frame, line: int, action: Callable[[], object]) -> None:
+        unit = Unit(frame, line, action)
+        if self._nesting >= MAX_NESTING:
+            unit.queued = True
+            self._queue.append(unit)
+            return
+        outer = self.unit, self.frame, self.line, self.doubt
+        self._nesting += 1
+        try:
+            self._run(unit)
+        finally:
+            self._nesting -= 1
+            self.unit, self.frame, self.line, self.doubt = outer
+
+    def settle(self, level: Level) -> None:
+        self.level = level
+        if not level.is_certain:
+            for unit in self._stuck:
+                if not unit.queued:
+                    unit.queued = True
+                    self._queue.append(unit)
+            self._stuck.clear()
+        while True:
+            while self._queue:
+                self._run(self._queue.popleft())
+            if level.is_certain:
+                self.attributes.guess_receivers()
+            else:
+                self.escapes.release()
+            self.naming.release()
+            if not self._queue:
+                return
+
+    def _run(self, unit: Unit) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfTimeError
+        unit.queued = False
+        unit.runs += 1
+        self.unit, self.frame, self.line, self.doubt = unit, unit.frame, unit.line, ""
+        try:
+            unit.action()
+        except RecursionError:
+            self.lose_track("is nested too deeply to follow")
+
+    def holds_objects(self, values: Values) -> bool:
+        return any(type(value) in OBJECTS for value in values)

@@ -1,0 +1,247 @@
+"""What may happen to values that cannot be followed. This is what makes `unreachable` a finding and not a guess.
+
+An escaped function may be called, and an escaped class made, with any arguments. Of an escaped object, every attribute
+escapes too whose name some live code uses on an unknown receiver. None of this is acted on while certainties
+are sought.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from stage_runner.reachability.flow import foreign
+from stage_runner.reachability.flow.texts import ANY_TEXT
+from stage_runner.reachability.flow.values import (
+    ANYTHING,
+    OBJECTS,
+    UNKNOWN,
+    Bound,
+    Builtin,
+    Cell,
+    Class,
+    Container,
+    Foreign,
+    Function,
+    Instance,
+    Module,
+    Partial,
+    Pattern,
+    Site,
+    Super,
+    Values,
+    Wrapper,
+    any_arguments,
+)
+
+if TYPE_CHECKING:
+    from stage_runner.reachability.flow.engine import Flow
+
+Holder = Instance | Class | Module
+CONSTRUCTION = {
+    "__init__",
+    "__new__",
+    "__init_subclass__",
+    "__class_getitem__",
+    "__post_init__",
+    "__class__",
+    "__dict__",
+}
+# The interpreter follows these wherever their receiver is known. Python calls the other special methods unseen.
+FOLLOWED = {"__call__", "__getattr__", "__getattribute__", "__setattr__", "__get__", "__set__", "__enter__", "__exit__"}
+
+
+class Escapes:
+    def __init__(self, flow: "Flow") -> None:
+        self._flow = flow
+        self._pending: deque[Callable[[], None]] = deque()
+        self._escaped: dict[object, Site] = {}
+        self._holders: dict[str, list[Holder]] = defaultdict(list)  # the escaped objects that have each attribute
+        self._open: dict[Holder, list[tuple[Pattern, Site]]] = {}  # the escaped objects, and what is exposed of each
+        self._wanted: dict[str, Site | None] = dict.fromkeys(sorted(foreign.PROTOCOL_METHODS))
+        self._patterns: dict[tuple[Pattern, str | None], Site] = {}
+        self._stored: set[str] = set()
+        self._done: set[object] = set()
+
+    def add(self, values: Values, why: str) -> None:
+        for value in values:
+            if type(value) in OBJECTS and value not in self._escaped:
+                self.add_at((value,), self._flow.site(self._flow.doubt or f"{describe(value)} {why}"))
+
+    def add_at(self, values: Values, site: Site) -> None:
+        for value in values:
+            if type(value) in OBJECTS and value not in self._escaped:
+                self._escaped[value] = site
+                self._pending.append(partial(self._escape, value, site))
+
+    def want(self, name: str) -> None:
+        if name not in self._wanted:
+            site = self._wanted[name] = self._flow.site(f"the object whose {name} is used here is not known")
+            self._pending.append(lambda: self._take_from_all(name, site))
+
+    def want_matching(self, pattern: Pattern) -> None:
+        """In a dependency, a wholly computed name is taken to be of its own objects, or of the project's."""
+        package = self._flow.frame.code.source.package if pattern == ANY_TEXT else None
+        if (pattern, package) not in self._patterns:
+            site = self._patterns[pattern, package] = self._flow.site("an attribute is chosen at run time")
+            self._pending.append(lambda: self._expose_all(pattern, package, site))
+
+    def stored(self, name: str, values: Values) -> None:
+        self.add(values, "is stored on an object that is not known")
+        if name not in self._stored:
+            self._stored.add(name)
+            self._pending.append(lambda: self._overwrite(name, self._holders[name]))
+
+    def expose(self, holders: Values, why: str, pattern: Pattern = ANY_TEXT) -> None:
+        """All their attributes, or those that match, escape."""
+        for holder in holders:
+            if isinstance(holder, Holder) and self._is_first((holder, pattern, "exposed")):
+                site = self._flow.site(self._flow.doubt or f"{describe(holder)} {why}")
+                self.add_at((holder,), site)
+                self._pending.append(partial(self._expose, holder, pattern, site))
+
+    def expose_fields(self, instance: Instance) -> None:
+        if self._is_first((instance, "fields")):
+            site = self._flow.site(f"the fields of {describe(instance)} are handled as a dictionary")
+            self._pending.append(lambda: self._open_cells(list(instance.fields.values()), site))
+
+    def gained(self, holder: Holder, name: str) -> None:
+        if holder in self._open:
+            self._pending.append(partial(self._offer, holder, name))
+        if isinstance(holder, Instance) and (holder, "fields") in self._done:
+            site = self._flow.site(f"the fields of {describe(holder)} are handled as a dictionary")
+            self._pending.append(lambda: self._open_cells([holder.fields[name]], site))
+
+    def made(self, instance: Instance) -> None:
+        flow = self._flow
+        site = flow.site(f"Python may call a special method of {describe(instance)}")
+        for name in flow.classes.names(instance.of):
+            if _is_special(name) and name not in FOLLOWED and (instance, name) not in self._done:
+                self._pending.append(partial(self._call_special, instance, name, site))
+        bases = instance.of.foreign
+        if any(each is UNKNOWN or each.native or each.missing or foreign.hooks(each) for each in bases):
+            self.expose((instance,), "has a base class that is not followed")
+        elif flow.attributes.inherits_unseen(instance.of):
+            self.add((instance,), "has a base class from the standard library")
+
+    def release(self) -> None:
+        while self._pending:
+            self._pending.popleft()()
+
+    def _is_first(self, event: object) -> bool:
+        is_first = event not in self._done
+        self._done.add(event)
+        return is_first
+
+    def _escape(self, value: object, site: Site) -> None:
+        flow = self._flow
+        if isinstance(value, Container):
+            self._open_cells([value.elements, value.keys, *value.keyed.values()], site)
+            flow.later(site, lambda: flow.containers.set_item((value,), ANYTHING, ANYTHING))
+        elif isinstance(value, Builtin | Super):
+            self.add_at((value.receiver,), site)
+        elif isinstance(value, Wrapper):
+            self.add_at((value.target,), site)
+        elif isinstance(value, Function | Bound | Partial | Class):
+            flow.later(site, lambda: self.add_at(flow.calls.call((value,), any_arguments(), "may call"), site))
+        if isinstance(value, Function):
+            self._open_cells([cell for key, cell in value.attributes.items() if type(key) is str], site)
+        if isinstance(value, Holder):
+            self._open.setdefault(value, [])
+            for (pattern, package), wanted_at in self._patterns.items():
+                if _belongs(value, package):
+                    self._open[value].append((pattern, wanted_at))
+            flow.later(site, lambda: self._offer_all(value))
+
+    def _offer_all(self, holder: Holder) -> None:
+        flow = self._flow
+        for name in flow.imports.member_names(holder) if isinstance(holder, Module) else flow.attributes.names(holder):
+            self._offer(holder, name)
+
+    def _offer(self, holder: Holder, name: str) -> None:
+        if self._is_first((holder, name, "offered")):
+            self._holders[name].append(holder)
+            if name in self._stored:
+                self._overwrite(name, [holder])
+        if name in self._wanted and name not in CONSTRUCTION:
+            self._take(holder, name, self._wanted[name] or self._escaped[holder])
+        elif _is_special(name):
+            if isinstance(holder, Instance) or name == "__getattr__":
+                self._take(holder, name, self._escaped[holder])
+        elif name not in CONSTRUCTION:
+            for pattern, site in self._open[holder]:
+                if pattern.matches(name):
+                    self._take(holder, name, site)
+
+    def _take_from_all(self, name: str, site: Site) -> None:
+        for holder in self._holders[name] if name not in CONSTRUCTION else ():
+            self._take(holder, name, site)
+
+    def _take(self, holder: Holder, name: str, site: Site) -> None:
+        if self._is_first((holder, name, "taken")):
+            self._flow.later(site, lambda: self._let_go(holder, name, site))
+
+    def _let_go(self, holder: Holder, name: str, site: Site) -> None:
+        self.add_at(self._flow.attributes.load((holder,), name), site)
+        self._call_setters(holder, name)
+
+    def _call_setters(self, holder: Holder, name: str) -> None:
+        for member in self._flow.classes.look_up(holder.of, name) if isinstance(holder, Instance) else ():
+            if type(member) is Wrapper and member.kind == "setter":
+                self._flow.calls.call((Bound(member.target, holder),), any_arguments(), "may set")
+
+    def _call_special(self, instance: Instance, name: str, site: Site) -> None:
+        flow = self._flow
+
+        def call() -> None:
+            methods = tuple(each for each in flow.attributes.method(instance, name) if type(each) is Bound)
+            flow.calls.call(methods, any_arguments(), "may call")
+
+        if self._is_first((instance, name)):
+            flow.later(site, call)
+
+    def _overwrite(self, name: str, holders: list[Holder]) -> None:
+        for holder in holders:
+            if isinstance(holder, Instance):
+                self._flow.later(self._escaped[holder], partial(self._flow.attributes.store, (holder,), name, ANYTHING))
+
+    def _expose(self, holder: Holder, pattern: Pattern, site: Site) -> None:
+        self._open.setdefault(holder, []).append((pattern, site))
+        self._flow.later(site, lambda: self._offer_all(holder))
+
+    def _expose_all(self, pattern: Pattern, package: str | None, site: Site) -> None:
+        for holder in list(self._open):
+            if _belongs(holder, package):
+                self._expose(holder, pattern, site)
+
+    def _open_cells(self, cells: list[Cell], site: Site) -> None:
+        for cell in cells:
+            cell.escapes = cell.escapes or site
+            self.add_at(cell.values, site)
+
+
+def _is_special(name: str) -> bool:
+    return name.startswith("__") and name.endswith("__") and name not in CONSTRUCTION
+
+
+def _belongs(holder: Holder, package: str | None) -> bool:
+    if package is None:
+        return True
+    if isinstance(holder, Module):
+        return holder.source is not None and holder.source.package in (package, None)
+    owner = holder.of if isinstance(holder, Instance) else holder
+    return any(each.frame.code.source.package in (package, None) for each in owner.order)
+
+
+def describe(value: object) -> str:
+    if isinstance(value, Bound | Wrapper):
+        return describe(value.target)
+    if isinstance(value, Instance):
+        return f"a {value.of.frame.code.title}"
+    if isinstance(value, Class):
+        return value.frame.code.title
+    if isinstance(value, Function):
+        return value.code.title
+    if isinstance(value, Module | Foreign):
+        return value.name
+    return "a collection" if isinstance(value, Container) else "a value"

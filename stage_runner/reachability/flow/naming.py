@@ -1,0 +1,180 @@
+"""Code that is named in strings: settings, plug-in tables and entry points, which a computed import then loads."""
+
+import re
+from collections import defaultdict
+from functools import partial
+from typing import TYPE_CHECKING
+
+from stage_runner.reachability.flow.program import SourceFile
+from stage_runner.reachability.flow.values import (
+    Class,
+    Function,
+    Instance,
+    Module,
+    Pattern,
+    Site,
+    Values,
+    any_arguments,
+)
+
+if TYPE_CHECKING:
+    from stage_runner.reachability.flow.engine import Flow
+
+DOTTED = re.compile(r"\.?[A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)*")
+GENERATED_IMPORT = re.compile(r"(?:from|import) ([A-Za-z_][\w.]*)")
+GENERATED_CALL = re.compile(r"([a-z]\w+)\.(\w+)\(")
+MAX_LENGTH = 200
+
+
+class Naming:
+    def __init__(self, flow: "Flow") -> None:
+        self._flow = flow
+        self._seen: set[object] = set()
+        self._named: list[tuple[str, Site]] = []
+        self._matched: list[tuple[Pattern, Site, bool]] = []
+        self._certain_up_to = self._possible_up_to = 0
+        self._importer: Site | None = None  # the first import of a name that is not known
+        self._generators: dict[str | None, Site] = {}  # by package: where it runs code that it has written
+        self._written: dict[str | None, list[tuple[str, str]]] = defaultdict(list)  # the method calls in its strings
+        self._groups: dict[str, list[str]] = {}
+        for package in flow.program.packages.values():
+            for group, entries in package.release.entry_points.items():
+                if not group.endswith("_scripts"):
+                    self._groups.setdefault(group, []).extend(entries.values())
+
+    def notice(self, text: str) -> None:
+        """Any string in live code."""
+        flow = self._flow
+        is_own = flow.frame.code.source.package is None
+        if len(text) > MAX_LENGTH or not (is_own or "." in text or text in self._groups):
+            return
+        if (text, is_own) in self._seen:
+            return
+        self._seen.add((text, is_own))
+        if text in self._groups:
+            site = flow.site(f"a plug-in of the group {text} may be loaded")
+            self._named += [(each.partition("[")[0].strip(), site) for each in self._groups[text]]
+            self.computes_imports()
+        if DOTTED.fullmatch(text):
+            top = flow.frame.code.source.module.partition(".")[0]
+            self._named.append((top + text if text.startswith(".") else text, flow.site()))
+        elif package := flow.frame.code.source.package:
+            self._written[package] += GENERATED_CALL.findall(text)
+            self._named += [(name, flow.site()) for name in GENERATED_IMPORT.findall(text)]
+
+    def computes_imports(self) -> None:
+        self._importer = self._importer or self._flow.site()
+
+    def runs_generated_code(self) -> None:
+        self._generators.setdefault(self._flow.frame.code.source.package, self._flow.site())
+
+    def _call_from_generated_code(self) -> None:
+        """A template engine writes `context.call(` in a string, and means that method of its Context."""
+        flow = self._flow
+        for package, site in self._generators.items():
+            for instance in flow.classes.instances:
+                kinds = {
+                    each.frame.code.name.lower()
+                    for each in instance.of.order
+                    if each.frame.code.source.package == package
+                }
+                for variable, method in self._written[package] if kinds else ():
+                    if variable in kinds and (instance, method) not in self._seen:
+                        self._seen.add((instance, method))
+                        flow.later(site, partial(self._call_method, instance, method))
+
+    def _call_method(self, instance: Instance, name: str) -> None:
+        methods = self._flow.attributes.load((instance,), name)
+        returned = self._flow.calls.call(methods, any_arguments(), "runs generated code, which calls")
+        self._flow.escapes.add(returned, "is returned to generated code")
+
+    def listed(self, package: Module) -> None:
+        """Its __path__ is read, as for finding plug-ins. The path of a whole library is read for its data files."""
+        if (
+            "." in package.name
+            or "iter_modules" in (text := self._flow.frame.code.source.text())
+            or "walk_packages" in text
+        ):
+            self._named.append((package.name, self._flow.site()))
+
+    def load_matching(self, pattern: Pattern, *, by_name: bool = False) -> None:
+        """With `by_name`, only those of the modules' members escape whose names are used."""
+        flow = self._flow
+        if "." in pattern.prefix or (len(pattern.prefix) > 3 and flow.frame.code.source.package is None):
+            if (key := (repr(pattern), by_name)) not in self._seen:
+                self._seen.add(key)
+                self._matched.append((pattern, flow.site("the module that is imported is chosen at run time"), by_name))
+        elif flow.frame.code.source.package is None:
+            flow.lose_track("the module that is imported is chosen at run time")
+        else:
+            self.computes_imports()
+
+    def release(self) -> None:
+        flow = self._flow
+        if not flow.level.is_certain:
+            for pattern, site, by_name in self._matched:
+                for source in flow.program.installed_under(pattern.prefix):
+                    if source.module.endswith(pattern.suffix):
+                        flow.later(site, partial(self._load, source, by_name=by_name))
+            self._matched.clear()
+        else:
+            self._call_from_generated_code()
+        if self._importer is None:
+            return
+        for name, site in self._named[self._certain_up_to :]:
+            if site.frame.code.source.package is None and not site.why and flow.level.is_certain:
+                flow.later(site, partial(self._use, name))
+        self._certain_up_to = len(self._named)
+        if not flow.level.is_certain:
+            for name, site in self._named[self._possible_up_to :]:
+                if self._split(name, site.frame.code.source):
+                    why = site.why or f"{name} is named in a string, and modules are imported by name"
+                    flow.later(site._replace(why=why), partial(self._expose, name))
+            self._possible_up_to = len(self._named)
+
+    def _split(self, name: str, importer: SourceFile) -> tuple[str, list[str]] | None:
+        """The longest module that the name starts with, and the attributes after it."""
+        parts = name.replace(":", ".").split(".")
+        for length in range(len(parts), max(len(parts) - 3, 0), -1):
+            module = ".".join(parts[:length])
+            if any(each.package for each in self._flow.program.find(module, importer)):
+                return module, parts[length:]
+        return None
+
+    def resolve(self, name: str) -> Values:
+        flow = self._flow
+        if (split := self._split(name, flow.frame.code.source)) is None:
+            return ()
+        module, attributes = split
+        sources = flow.program.find(module, flow.frame.code.source)
+        # A file's or a host's name can look like a dotted one, so the module has to mention the attribute.
+        if attributes and not any(re.search(rf"\b{attributes[0]}\b|import \*", each.text()) for each in sources):
+            return ()
+        values = flow.imports.find(module)
+        for attribute in attributes:
+            values = flow.attributes.load(values, attribute)
+        return values
+
+    def _use(self, name: str) -> None:
+        """The project's settings name a class or a function so that it is called."""
+        if name.count(".") + name.count(":") > 1:
+            named = tuple(each for each in self.resolve(name) if type(each) in (Class, Function))
+            made = self._flow.calls.call(named, any_arguments(), "names")
+            if any(type(each) is Class for each in named):
+                self._flow.calls.call(made, any_arguments(), "names")
+
+    def _expose(self, name: str) -> None:
+        flow = self._flow
+        values = self.resolve(name)
+        flow.escapes.add(values, "")
+        for value in values:
+            if type(value) is Module:
+                flow.escapes.expose((value,), "")
+                for source in flow.program.installed_under(f"{value.name}."):
+                    self._load(source, by_name=False)
+
+    def _load(self, source: SourceFile, *, by_name: bool) -> None:
+        flow = self._flow
+        if not source.file.endswith("__main__.py"):
+            module = flow.imports.load_with_parents(source, "may import")
+            (flow.escapes.add if by_name else flow.escapes.expose)((module,), "")

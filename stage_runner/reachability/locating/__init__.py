@@ -1,0 +1,1 @@
+"""Which code an advisory is about."""

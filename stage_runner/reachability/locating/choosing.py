@@ -1,0 +1,190 @@
+"""Choosing the vulnerable code from what the advisory says and what its fix changed."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stage_runner.contracts.audit import Advisory
+from stage_runner.reachability.flow.program import Package
+from stage_runner.reachability.locating import difference
+from stage_runner.reachability.locating.difference import Change
+from stage_runner.reachability.locating.outline import WORD, Definition, outline
+from stage_runner.reachability.locating.wording import Wording, words
+
+Confidence = Literal["likely", "possible"]
+
+FEW_CHANGES = 4  # a release that changes no more is taken to be the fix and little else
+MAX_NAMESAKES = 3
+NAMED, CLASS_NAMED, MODULE_NAMED, DESCRIBED = 12.0, 7.0, 6.0, 5.0
+ENOUGH = 3.0
+
+
+@dataclass
+class Suspect:
+    confidence: Confidence
+    reasons: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Location:
+    suspects: dict[Definition, Suspect] = field(default_factory=dict)
+    names: frozenset[str] = frozenset()  # that the advisory gives, for finding them in compiled code
+    may_be_native: bool = False
+    is_malware: bool = False
+    gap: str = ""  # why code other than the suspects may be at fault
+
+    def add(self, definitions: list[Definition], confidence: Confidence, reason: str) -> None:
+        for definition in definitions:
+            suspect = self.suspects.setdefault(definition, Suspect(confidence))
+            suspect.confidence = min(suspect.confidence, confidence)
+            if reason not in suspect.reasons:
+                suspect.reasons.append(reason)
+
+
+@dataclass
+class Rated:
+    change: Change
+    score: float = 0
+    is_named: bool = False  # the advisory points at it, as opposed to sharing words with it
+    reason: str = ""
+
+
+def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Package] | None) -> Location:
+    wording = Wording.of(f"{advisory.summary}.\n\n{advisory.details}", [advisory.package, *installed.release.imports])
+    location = Location(names=wording.names, is_malware=wording.speaks_of_malware or advisory.id.startswith("MAL-"))
+    named = _named_code(wording, installed)
+    rated = _rate(difference.changes(*compared), wording) if compared else []
+    is_pinned = any(each.is_named for each in rated)
+    location.may_be_native = installed.release.has_native_code and (
+        wording.speaks_of_native_code or not (is_pinned or named)
+    )
+    if compared:
+        _add_changes(location, rated, named, installed, advisory.fixed_in or "")
+        for file in difference.changed_data_files(*compared):
+            if not is_pinned:
+                reason = f"it reads {file}, which changed in {advisory.fixed_in}"
+                location.add(
+                    difference.readers_of(file, installed), "possible" if len(rated) > FEW_CHANGES else "likely", reason
+                )
+    for definition in named:
+        is_wide = definition.kind == "class"
+        if not (is_pinned and is_wide):
+            is_second = is_pinned or (is_wide and 0 < len(rated) <= FEW_CHANGES)
+            location.add([definition], "possible" if is_second else "likely", "the advisory names it")
+    if not any(suspect.confidence == "likely" for suspect in location.suspects.values()):
+        for source in installed.files.values():
+            if wording.names_module(source.module):
+                inside = [each for each in outline(source).values() if each.kind in ("function", "class")]
+                location.add(inside, "possible", "the advisory names its module")
+    if not location.suspects and not location.gap:
+        location.gap = (
+            "The fix changed no Python code that this version has, and the advisory names none."
+            if compared
+            else "The advisory names no code of this version, and there is no fixed release to compare it with."
+        )
+    return location
+
+
+def _named_code(wording: Wording, installed: Package) -> list[Definition]:
+    named = []
+    qualifiers = {name for path in wording.paths for name in path.split(".")[:-1]}
+    for name in sorted(wording.names):
+        found = difference.defined_as(installed, name, 40)
+        # `a.b` means the b in a.
+        holders = {path.split(".")[-2] for path in wording.paths if path.endswith(f".{name}")}
+        inside = [each for each in found if each.owner in holders] or [
+            each for each in found if not each.owner and holders & set(each.source.module.split("."))
+        ]
+        found = inside or [each for each in found if each.owner in wording.names] or found
+        if len(found) > MAX_NAMESAKES:
+            found = [each for each in found if not each.owner]
+        if len(found) <= MAX_NAMESAKES and (name not in qualifiers or name in wording.paths):
+            named += [each for each in found if not each.short_name.endswith(("Error", "Exception", "Warning"))]
+    return named
+
+
+def _rate(changes: list[Change], wording: Wording) -> list[Rated]:
+    titles = {each: words(f"{each.definition.owner} {each.definition.short_name}") for each in changes}
+    modules = {each: words(each.definition.source.module.partition(".")[2]) for each in changes}
+    bodies = {each: words(" ".join(each.lines)) for each in changes}
+    spread = Counter(word for each in changes for word in titles[each] | bodies[each] | modules[each])
+
+    def weight(shared: set[str]) -> float:
+        """A word that most of the changes have tells them apart less."""
+        return sum(min(math.log(1 + len(changes) / spread[word]), 2) for word in shared & wording.words)
+
+    rated = []
+    for change in changes:
+        definition, entry = change.definition, Rated(change)
+        own_words = words(definition.short_name)
+        used = sorted(
+            each
+            for each in wording.names & set(WORD.findall(" ".join(change.lines)))
+            if not each.isalpha() or not each.islower()
+        )
+        grounds = [
+            (NAMED, definition.short_name in wording.names, "the advisory names it"),
+            (CLASS_NAMED, definition.owner.rpartition(".")[2] in wording.names, "the advisory names its class"),
+            (MODULE_NAMED, wording.names_module(definition.source.module), "the advisory names its module"),
+            (DESCRIBED, bool(used), f"the change involves {', '.join(used[:3])}, which the advisory names"),
+            (DESCRIBED, sum(map(len, own_words)) > 4 and own_words <= wording.words, "the advisory describes it"),
+        ]
+        met = [(score, reason) for score, holds, reason in grounds if holds]
+        shared = (titles[change] | bodies[change] | modules[change]) & wording.words
+        entry.score = sum(score for score, _ in met) + 1.5 * weight(titles[change]) + weight(modules[change])
+        entry.score += min(weight(bodies[change] - titles[change]), 8) * 0.6
+        entry.is_named = any(score > DESCRIBED for score, _ in met)
+        entry.reason = (
+            met[0][1]
+            if met
+            else f"it shares the words {', '.join(sorted(shared)[:4])} with the advisory" * bool(shared)
+        )
+        rated.append(entry)
+    return rated
+
+
+def _add_changes(location: Location, rated: list[Rated], named: list[Definition], installed: Package, fix: str) -> None:
+    best = max((each.score for each in rated), default=0)
+    is_pinned = any(each.is_named for each in rated)
+    leading = [each for each in rated if (each.score >= best * 0.6 and best >= ENOUGH) or each.score >= NAMED]
+    if location.may_be_native and not is_pinned and len(rated) > FEW_CHANGES:
+        leading = []
+    # Changed helpers of the named code are part of the fix, and have other callers too.
+    starts = [*named, *(code for each in leading for code in difference.affected_code(each.change, installed))]
+    helpers = difference.used_by(starts, installed) if is_pinned or named else set()
+    for each in rated:
+        code, change = difference.affected_code(each.change, installed), each.change
+        confidence: Confidence
+        if each in leading or (len(rated) <= FEW_CHANGES and (not is_pinned or helpers & set(code))):
+            confidence = "likely"
+        elif (
+            each.is_named or each.score >= best * 0.4 or not (leading and (is_pinned or named or best >= 2 * DESCRIBED))
+        ) or (helpers & set(code) and each.score > 0):
+            confidence = "possible"
+        else:
+            continue
+        subject = {"function": "it", "class": "it", "statement": "a statement that uses it"}.get(change.definition.kind)
+        if subject is None or (change.verb == "added" and change.definition.short_name):
+            subject = change.definition.name
+        reason = f"{subject} was {change.verb} in {fix}" + (f", and {each.reason}" if each.reason else "")
+        location.add(code, confidence, reason)
+        if confidence == "likely" and not code and change.definition.kind != "statement":
+            _add_surroundings(location, change, installed, fix)
+
+
+def _add_surroundings(location: Location, change: Change, installed: Package, fix: str) -> None:
+    """The installed release is so much older that the code at fault has another name in it."""
+    definition = change.definition
+    if (source := installed.files.get(definition.source.file)) is None:
+        location.gap = f"The fix in {fix} is to {definition.source.file}, which this version does not have."
+        return
+    own = outline(source)
+    inside = (
+        [own[definition.owner]]
+        if definition.owner in own
+        else [each for each in own.values() if each.kind in ("function", "class")]
+    )
+    location.add(
+        inside, "possible", f"{definition.name} was {change.verb} in {fix}, and this version has other code there"
+    )

@@ -1,0 +1,98 @@
+"""What an advisory's text says of the code."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+URL = re.compile(r"https?://\S+")
+SENTENCE = re.compile(r"(?<=[.!?:])\s+(?=[A-Z#*-])|\n\s*\n")
+# Names in such a sentence are the way out, not the fault.
+ADVICE = re.compile(
+    r"\binstead\b|work-?around|mitigat|(not|n't|un) ?(be )?(affected|vulnerable|impacted)|recommend|should (use|switch)"
+    r"|(has|have) been (introduced|added)|is safe|are safe",
+    re.IGNORECASE,
+)
+TOKEN = re.compile(r"[A-Za-z_][\w./:]*\w|[A-Za-z]")
+CALLED = r"functions?|methods?|class(?:es)?|API|filters?|modules?|decorator|loader|helper|component|tag|middleware"
+NAMED_IN_PROSE = re.compile(
+    rf"""(\w+)['"`]?(?:\(| (?:template )?(?:{CALLED})\b)|(?:function|method|class) ['"`]?(\w+)"""
+)
+LISTED_IN_PROSE = re.compile(rf"(\w+)(?:\(\))?,? (?:and|or) \w+(?:\(\))? (?:template )?(?:{CALLED})\b")
+NATIVE = re.compile(
+    r"\w\.(c|cc|cpp|h|rs|pyx)\b|(buffer|heap|integer|stack)[\w -]{0,8}(over|under)-?(flow|read|run)|out.of.bounds"
+    r"|use.after.free|double.free|segfault|segmentation|null.pointer|memory corruption|\bbundled\b|statically linked",
+    re.IGNORECASE,
+)
+MALICIOUS = re.compile(
+    r"backdoor|typosquat|malicious (code|package|release|version)s? (was|were|in|has|that)|\bmalware\b", re.IGNORECASE
+)
+SUFFIX = re.compile(r"(ization|isation|ations?|izing|izers?|ized?|izes|ions?|ing|ers?|ors?|ed|es|e|s)$")
+COMMON_WORDS = """
+    a about access affect after against all allow also an and any application arbitrary are as at attack attacker be
+    because been before being between but by call can case cause certain class code contain could craft cve data def
+    default denial discover do does due during earlier else exist exploit false file fix flaw for found from function
+    get has have how if import in include init input into is issue it its later lead library may malicious method
+    module more name new no none not note of on one only or other package patch possible potential prior problem py
+    python raise release remote result return security self service set should since so some special specific such
+    than that the their them then there these they this those through to true try type under untrusted up upgrade use
+    used user using value version via vulnerability vulnerable was way we when where whether which while will with
+    within without would you your
+"""
+
+
+def stem(word: str) -> str:
+    return stemmed if len(stemmed := SUFFIX.sub("", word)) > 2 else word
+
+
+COMMON = frozenset(map(stem, COMMON_WORDS.split()))
+
+
+def parts(text: str) -> list[str]:
+    """The words of prose or of identifiers, in order."""
+    return [stem(word.lower()) for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", text)]
+
+
+def words(text: str) -> set[str]:
+    return {word for word in parts(text) if len(word) > 2 and word not in COMMON}
+
+
+@dataclass(frozen=True)
+class Wording:
+    names: frozenset[str]  # written as code, or called a function or a class
+    paths: frozenset[str]  # dotted names and files, with dots
+    words: frozenset[str]
+    speaks_of_native_code: bool
+    speaks_of_malware: bool
+
+    @classmethod
+    def of(cls, text: str, own_names: list[str]) -> "Wording":
+        """`own_names` are the package's, which every advisory of it mentions."""
+        text = URL.sub(" ", text)
+        sentences = SENTENCE.split(text)
+        fault = " ".join([sentences[0], *(each for each in sentences[1:] if not ADVICE.search(each))])
+        quoted = {token for span in re.findall(r"`+([^`]{1,120})`", fault) for token in TOKEN.findall(span)}
+        coded = {
+            token
+            for token in TOKEN.findall(fault)
+            if re.search(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[a-z]{2}[./:]+[A-Za-z]{2}", token)
+        }
+        prose = {each for pair in NAMED_IN_PROSE.findall(fault) for each in pair} | {*LISTED_IN_PROSE.findall(fault)}
+        paths = {re.sub(r"[/:]+", ".", token.removesuffix(".py")) for token in quoted | coded}
+        own = {name.lower() for name in own_names}
+        names = {name for path in paths for name in path.split(".")} | {
+            each for each in prose if stem(each.lower()) not in COMMON
+        }
+        joined = {stem(left.lower() + right.lower()) for left, right in pairwise(re.findall(r"[A-Za-z]+", fault))}
+        return cls(
+            names=frozenset(name for name in names if len(name) > 1 and name.lower() not in own),
+            paths=frozenset(paths),
+            words=frozenset((words(fault) | joined) - words(" ".join(own_names))),
+            speaks_of_native_code=bool(NATIVE.search(text)),
+            speaks_of_malware=bool(MALICIOUS.search(text)),
+        )
+
+    def names_module(self, module: str) -> bool:
+        """By a path that ends in it, or as a file or module on its own."""
+        package, _, last = module.rpartition(".")
+        tail = f"{package.rpartition('.')[2]}.{last}"
+        return bool(package) and any(path == last or f".{path}".endswith(f".{tail}") for path in self.paths)

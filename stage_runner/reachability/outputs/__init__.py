@@ -1,0 +1,1 @@
+"""An audit's result in the formats that people and tools read."""

@@ -1,0 +1,214 @@
+"""From what the analysis reached to a verdict on one advisory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from stage_runner.contracts.audit import Advisory, AuditFinding, Dependency, Doubt, Step, VulnerableSymbol
+from stage_runner.reachability.flow.engine import Flow
+from stage_runner.reachability.flow.paths import Path, path_to, path_to_site, step
+from stage_runner.reachability.flow.program import SourceFile
+from stage_runner.reachability.flow.values import Frame, Level, Site
+from stage_runner.reachability.locating.choosing import Location
+from stage_runner.reachability.locating.outline import Definition
+
+MAX_SYMBOLS = 20
+MAX_DOUBTS = 4
+
+
+@dataclass(frozen=True)
+class Lead:
+    """A way in which the vulnerable code runs, or may."""
+
+    level: Level
+    path: Path
+    reason: str
+    doubt: str | None = None  # its kind; None for a proof
+    at: int = -1  # the step that the doubt is about
+
+    @property
+    def in_tests(self) -> bool:
+        return self.level >= Level.CERTAIN_IN_TESTS
+
+
+@dataclass
+class Judge:
+    flow: Flow
+    dependencies: list[Dependency]
+
+    def is_proved(self, location: Location) -> bool:
+        likely = (each for each, suspect in location.suspects.items() if suspect.confidence == "likely")
+        return any(frame.level is Level.CERTAIN for each in likely for frame in self._frames(each))
+
+    def finding(self, advisory: Advisory, location: Location, *, finished: bool) -> AuditFinding:
+        leads = [*self._reached(location), *self._native(advisory.package, location)]
+        leads += self._other_doubts(advisory, location, finished=finished)
+        leads.sort(key=lambda lead: (lead.in_tests, lead.doubt is not None))
+        symbols = _symbols(location)
+        finding = AuditFinding(**dict(advisory), verdict="unknown", reason="", symbols=symbols[:MAX_SYMBOLS])
+        if not leads:
+            return self._unreachable(finding, len(symbols))
+        first = leads[0]
+        finding.reason, finding.evidence, finding.tests_only = first.reason, first.path.steps, first.in_tests
+        if first.doubt is None:
+            finding.verdict = "reachable"
+        else:
+            finding.doubts = list({lead.reason: _doubt(lead) for lead in leads if lead.doubt}.values())[:MAX_DOUBTS]
+        return finding
+
+    def _frames(self, definition: Definition) -> list[Frame]:
+        """A class counts once it or a subclass is made, or one of its methods runs."""
+        name, frames = definition.name, []
+        for code in self.flow.codes.get(definition.source, {}).values():
+            if code.name == name or (definition.kind == "class" and code.name.startswith(f"{name}.")):
+                frames += code.frames
+        if definition.kind == "class":
+            frames += [
+                instance.frame
+                for instance in self.flow.classes.instances
+                for ancestor in instance.of.order[1:]
+                if ancestor.frame.code.name == name and ancestor.frame.code.source is definition.source
+            ]
+        return frames
+
+    def _reached(self, location: Location) -> Iterator[Lead]:
+        reached = [
+            (suspect.confidence, min(frames, key=lambda frame: frame.level), definition, suspect)
+            for definition, suspect in location.suspects.items()
+            if (frames := self._frames(definition))
+        ]
+        for confidence in ("likely", "possible"):
+            some = sorted((each for each in reached if each[0] == confidence), key=lambda each: each[1].level)
+            for _, frame, definition, suspect in some[:MAX_DOUBTS]:
+                title = f"{definition.source.module}.{definition.name}"
+                last = step(definition.source, definition.line, title, f"vulnerable: {suspect.reasons[0]}")
+                path = path_to(frame, frame.level, last)
+                if not frame.level.is_certain:
+                    at = path.steps[min(path.certain, len(path.steps) - 1)]
+                    cause = path.doubt or "the way there depends on values that are not known"
+                    reason = f"{title} may run: at {at.file}:{at.line}, {cause}."
+                    yield Lead(frame.level, path, reason, "dynamic", path.certain)
+                elif confidence == "likely":
+                    yield Lead(frame.level, path, f"{_start(path)} leads to {title}: {suspect.reasons[0]}.")
+                else:
+                    reason = f"{_start(path)} leads to {title}, which may or may not be at fault: {suspect.reasons[0]}."
+                    yield Lead(frame.level, replace(path, certain=len(path.steps) - 1), reason, "unlocated")
+
+    def _native(self, package: str, location: Location) -> Iterator[Lead]:
+        for used, (site, level) in self.flow.stdlib.native_uses.items():
+            if used.native == package and level.is_certain and used.name.rpartition(".")[2] in location.names:
+                path = path_to_site(site, level, f"calls {used.name}, which is compiled")
+                yield Lead(level, path, f"{_start(path)} leads to {used.name}, which the advisory names.")
+        if location.may_be_native and (found := self.flow.imports.native.get(package)):
+            reason = f"The fault may be in the compiled code of {package}, which is loaded and cannot be followed."
+            yield _lead_at(*found, reason, "native")
+
+    def _other_doubts(self, advisory: Advisory, location: Location, *, finished: bool) -> Iterator[Lead]:
+        flow, package = self.flow, advisory.package
+        dependency = next(
+            each for each in self.dependencies if (each.name, each.version) == (package, advisory.version)
+        )
+        loaded = self._loaded(package)
+        if dependency.unavailable:
+            yield _lead(f"The code of {package} cannot be read: {dependency.unavailable}.", "unreadable")
+        if location.is_malware:
+            yield _lead(
+                "The advisory is about malicious code, which can run when the package is installed.", "malicious"
+            )
+        if location.gap and loaded:
+            frame = min(loaded, key=lambda each: each.level)
+            path = path_to(frame, frame.level, step(frame.code.source, 1, frame.code.title, "is imported"))
+            yield Lead(frame.level, path, f"{package} is imported. {location.gap}", "unlocated")
+        for site, level in flow.unbounded:
+            yield _lead_at(
+                site, level, f"Any code may run: at {site.frame.code.source.file}:{site.line}, {site.why}.", "dynamic"
+            )
+        missing = [each.name for each in self.dependencies if each.unavailable and each.name != package]
+        for module, (site, level) in list(flow.imports.missing.items())[:1] if missing else ():
+            reason = (
+                f"The project imports {module}, which may be {' or '.join(missing[:3])}, whose code cannot be read."
+            )
+            yield _lead_at(site, level, reason, "unreadable")
+        if not loaded and dependency.direct and self._is_program(package):
+            yield _lead(f"Nothing imports {package}, but it is a program, which may be run on its own.", "program")
+        if not finished:
+            yield _lead("The analysis ran out of time. Give it more with --time.", "limit")
+
+    def _loaded(self, package: str) -> list[Frame]:
+        modules = self.flow.imports.modules
+        return [module.frame for source, module in modules.items() if source.package == package and module.frame]
+
+    def _is_program(self, package: str) -> bool:
+        """Many libraries bring a small tool. A server or a tool is started by its own name, or has no library."""
+        if (found := self.flow.program.packages.get(package)) is None:
+            return False
+        scripts = found.release.entry_points.get("console_scripts", {})
+        return not found.release.imports or any(
+            name in (package, f"{package}d", f"{package}-serve") for name in scripts
+        )
+
+    def _unreachable(self, finding: AuditFinding, count: int) -> AuditFinding:
+        finding.verdict = "unreachable"
+        shown = [each for each in finding.symbols if each.confidence == finding.symbols[0].confidence][:3]
+        finding.evidence = [
+            Step(
+                **each.model_dump(include={"file", "line", "package", "path"}), function=each.name, note="is never run"
+            )
+            for each in shown
+        ]
+        loaded: set[SourceFile] = {frame.code.source for frame in self._loaded(finding.package)}
+        names = ", ".join(each.name for each in shown) + (
+            f" and {count - len(shown)} more" if count > len(shown) else ""
+        )
+        if not loaded and finding.package not in self.flow.imports.native:
+            finding.grounds = "not_imported"
+            finding.reason = f"Neither the project nor any code that it can run imports {finding.package}."
+        elif not shown:
+            finding.grounds, finding.reason = "not_imported", "The compiled code at fault is never loaded."
+        elif (
+            not any(source.path == each.path for source in loaded for each in finding.symbols) and count <= MAX_SYMBOLS
+        ):
+            finding.grounds = "not_imported"
+            finding.reason = f"The vulnerable code ({names}) is in modules that nothing imports."
+        else:
+            finding.grounds = "not_called"
+            finding.reason = (
+                f"{finding.package} is imported, but no code that the project can run calls the vulnerable code "
+                f"({names}), or hands it to anything that could."
+            )
+        return finding
+
+
+def _lead(reason: str, kind: str) -> Lead:
+    return Lead(Level.POSSIBLE, Path([]), reason, kind)
+
+
+def _lead_at(site: Site, level: Level, reason: str, kind: str) -> Lead:
+    path = path_to_site(site, level, site.why or "imports it")
+    return Lead(level, path, reason, kind)
+
+
+def _start(path: Path) -> str:
+    first = next((each for each in reversed(path.steps) if each.package is None), path.steps[0])
+    return f"{first.file}:{first.line}"
+
+
+def _doubt(lead: Lead) -> Doubt:
+    steps = lead.path.steps
+    at = steps[min(lead.at, len(steps) - 1)].model_dump(include={"file", "line", "package", "path"}) if steps else None
+    return Doubt.model_validate(
+        {"kind": lead.doubt, "reason": lead.reason, "at": at, "path": steps[: lead.path.certain]}
+    )
+
+
+def _symbols(location: Location) -> list[VulnerableSymbol]:
+    symbols = [
+        VulnerableSymbol(
+            **dict(definition.source.place(definition.line)),
+            name=f"{definition.source.module}.{definition.name}",
+            kind="class" if definition.kind == "class" else "function",
+            confidence=suspect.confidence,
+            reasons=suspect.reasons[:3],
+        )
+        for definition, suspect in location.suspects.items()
+    ]
+    return sorted(symbols, key=lambda symbol: symbol.confidence)
