@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from control_plane import livepatch_inputs
+from control_plane.audit_inputs import place_audit_inputs
 from control_plane.settings import Settings
 from control_plane.store.database import Store
+from stage_runner.contracts.audit import ADVISORY_ZIP
 from stage_runner.contracts.coverage import Ratio
 from stage_runner.contracts.crashes import Finding, ReproResult
 from stage_runner.contracts.folder import TaskFolder
@@ -59,4 +61,5 @@ KINDS: dict[TaskKind, Kind] = {
     "livepatch": Kind(lambda _: Outcome(), settle=livepatch_inputs.settle),
     "harness": Kind(_harness_outcome, inherits="cache", input_files={"knowledge_dir": GIVEN_KNOWLEDGE}),
     "repro": Kind(_repro_outcome, inherits="finding"),
+    "audit": Kind(lambda _: Outcome(), "downloads", {"advisories": ADVISORY_ZIP}, place_audit_inputs),
 }

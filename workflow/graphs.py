@@ -6,12 +6,14 @@ from typing import Any
 from langgraph.graph import StateGraph
 
 from stage_runner.contracts.task import TaskKind
+from workflow.audit import audit_graph
 from workflow.function import harness_graph
 from workflow.fuzz.graph import fuzz_graph
 from workflow.livepatch import livepatch_graph
 from workflow.repro import repro_graph
 
 GRAPHS: dict[TaskKind, Callable[[], StateGraph[Any]]] = {
+    "audit": audit_graph,
     "fuzz": fuzz_graph,
     "harness": harness_graph,
     "livepatch": livepatch_graph,

@@ -4,15 +4,22 @@ They are known here, without LangGraph, so that they can be under way while it i
 them as usual, and finds them running or done.
 """
 
+from stage_runner.contracts.audit import DEPENDENCIES
 from stage_runner.contracts.catalog import ANALYSIS, INIT
 from stage_runner.contracts.function import KNOWLEDGE
 from stage_runner.contracts.stage import StageCall
 from stage_runner.contracts.task import TaskKind, TaskSpec
 
-LONGEST_SECONDS = {INIT.name: 1800.0, ANALYSIS.name: 4 * 3600.0, KNOWLEDGE.name: 4 * 3600.0}
+LONGEST_SECONDS = {
+    INIT.name: 1800.0,
+    ANALYSIS.name: 4 * 3600.0,
+    KNOWLEDGE.name: 4 * 3600.0,
+    DEPENDENCIES.name: 4 * 3600.0,
+}
 SECONDS_KEPT_BACK = 10.0
 
 OPENINGS: dict[TaskKind, list[str]] = {
+    "audit": [INIT.name, DEPENDENCIES.name],
     "fuzz": [INIT.name, ANALYSIS.name],
     "harness": [INIT.name, KNOWLEDGE.name],
     "repro": [INIT.name, ANALYSIS.name],

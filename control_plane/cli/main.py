@@ -5,7 +5,21 @@ import sys
 
 import typer
 
-from control_plane.cli import ci, doctor, export, findings, harness, livepatch, manage, mcp, recipe, run, serve, tune
+from control_plane.cli import (
+    audit,
+    ci,
+    doctor,
+    export,
+    findings,
+    harness,
+    livepatch,
+    manage,
+    mcp,
+    recipe,
+    run,
+    serve,
+    tune,
+)
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
@@ -19,6 +33,7 @@ app = typer.Typer(
 for command in (run.fuzz, harness.harness, manage.tasks, manage.show, manage.logs, manage.stop, run.resume, run.repro):
     app.command()(command)
 app.add_typer(findings.app, name="findings")
+app.command()(audit.audit)
 app.command()(ci.ci)
 app.command()(export.export)
 app.command()(livepatch.livepatch)

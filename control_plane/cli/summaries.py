@@ -7,6 +7,7 @@ from typing import Any
 from rich.console import Console
 
 from control_plane.cli import failures
+from control_plane.cli.audit_summary import found_reachable, print_audit
 from control_plane.cli.client import Client
 from control_plane.cli.durations import format_duration
 from control_plane.cli.fuzz_summary import print_fuzz, print_repro, real_bugs
@@ -88,4 +89,5 @@ PRESENTERS = {
     "livepatch": Presenter(print_livepatch, lambda *_: False, shortfall),
     "harness": Presenter(print_harness, has_real_bug),
     "repro": Presenter(print_repro, lambda _, result: result["outcome"] != "fixed"),
+    "audit": Presenter(print_audit, found_reachable),
 }

@@ -4,6 +4,7 @@ from types import ModuleType
 
 from stage_runner.contracts import (
     ask,
+    audit,
     coverage,
     crashes,
     function,
@@ -40,7 +41,7 @@ REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 
-_OTHER_KINDS: list[ModuleType] = [ask, proposals, livepatch, function]
+_OTHER_KINDS: list[ModuleType] = [ask, audit, proposals, livepatch, function]
 
 STAGES = {
     stage.name: stage

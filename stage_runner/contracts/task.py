@@ -5,18 +5,19 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from stage_runner.contracts.ask_spec import AskSpec
+from stage_runner.contracts.audit_spec import AuditSpec
 from stage_runner.contracts.base import Line, Name, Script
 from stage_runner.contracts.changes import ChangeSpec
 from stage_runner.contracts.function_spec import FunctionSpec
 from stage_runner.contracts.livepatch_spec import LivepatchSpec
 from stage_runner.contracts.models import ModelChoice
 
-TaskKind = Literal["fuzz", "harness", "repro", "livepatch"]
+TaskKind = Literal["fuzz", "harness", "repro", "audit", "livepatch"]
 
 Budget = Annotated[float, Field(ge=0, le=366 * 86_400, allow_inf_nan=False)]
 
 
-class TaskSpec(AskSpec, ChangeSpec, FunctionSpec, LivepatchSpec, ModelChoice):
+class TaskSpec(AskSpec, AuditSpec, ChangeSpec, FunctionSpec, LivepatchSpec, ModelChoice):
     """Budgets are seconds, and 0 means unlimited."""
 
     code_url: Line
