@@ -14,7 +14,7 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.livepatch import LivepatchFolder, LivepatchResult
 from stage_runner.contracts.task import TaskSpec
 
-KERNEL_FIELDS = {"kernel", "kernel_build", "kernel_image", "kernel_modules", "vmlinux", "image"}
+KERNEL_FIELDS = {"kernel", "kernel_build", "kernel_image", "kernel_modules", "kernel_links", "vmlinux", "image"}
 MAX_EARLIER_FILES = 20_000
 MAX_EARLIER_BYTES = 1 << 30
 

@@ -49,6 +49,7 @@ class LivepatchSpec(Model):
     kernel_image: Line | None = None
     kernel_modules: Line | None = None
     vmlinux: Line | None = None  # with debug information; only kpatch-build needs it
+    kernel_links: list[Line] = Field(default=[], max_length=16)  # folders to which the build output has links
 
     fixes: list[Fix] = Field(default=[], max_length=MAX_FIXES)
     built_by: Name | None = None  # in place of `fixes`: verify the modules of that task
@@ -72,6 +73,5 @@ class LivepatchSpec(Model):
     def kernel_paths(self) -> list[str]:
         """What `execute` stages see read-only, under the same names."""
         tree = None if self.is_debian_kernel else self.kernel
-        return [
-            each for each in (tree, self.kernel_build, self.kernel_image, self.kernel_modules, self.vmlinux) if each
-        ]
+        named = [tree, self.kernel_build, self.kernel_image, self.kernel_modules, self.vmlinux, *self.kernel_links]
+        return [path for path in named if path]
