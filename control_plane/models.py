@@ -4,7 +4,7 @@ import time
 
 from control_plane.settings import Settings
 from skills.connection import Connection
-from stage_runner.contracts.models import ModelCheck
+from stage_runner.contracts.models import NO_MODEL, ModelCheck
 
 CHECK_SECONDS = 30.0
 CHECK_TOKENS = 16
@@ -33,7 +33,7 @@ def check_connection(settings: Settings, seconds: float = CHECK_SECONDS) -> Mode
     from skills.backends import backend_for
     from skills.shapes import BackendError, Message, Request
 
-    if not settings.model:
+    if not settings.model or settings.model == NO_MODEL:
         return ModelCheck(ok=False, model=None, message="No model is set.")
     connection = connection_for(settings, settings.model)
     began = time.monotonic()

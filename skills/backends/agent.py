@@ -85,7 +85,8 @@ class Agent:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        return status, _head(output), _head(errors)
+        # Before anything is cut short, which could leave half of the key.
+        return status, self._connection.without_key(_head(output)), self._connection.without_key(_head(errors))
 
 
 def _environment(workspace: Path) -> dict[str, str]:

@@ -2,11 +2,13 @@
 
 import re
 import tempfile
+import time
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from stage_runner.contracts.crashes import Trace
 from stage_runner.contracts.harnesses import Harness
@@ -22,7 +24,9 @@ from stage_runner.toolchain.sanitizers import sanitizer_environment
 
 LONGEST_TRIAL = 3.0
 TRIAL_SHARE = 0.4  # of the CPU that is left
-SHORTEST_TRIAL = 0.2
+SHORTEST_TRIAL = 0.3
+POLL_SECONDS, OVERSHOOT = 0.02, 0.05
+LONGEST_WALL_SECONDS = 30.0
 
 
 @dataclass
@@ -62,21 +66,31 @@ def audition(bench: Bench, trials: Trials, harness: Harness) -> Audition:
 def _fuzz(bench: Bench, trials: Trials, harness: Harness) -> tuple[Trace | None, bytes]:
     folder = bench.folder
     seconds = min(LONGEST_TRIAL, TRIAL_SHARE * (trials.most_cpu_seconds - trials.cpu_seconds))
-    if seconds < SHORTEST_TRIAL:
-        return None, b""
+    is_fuzzed = seconds >= SHORTEST_TRIAL  # otherwise its seeds are only checked, as `build` does with ours
     binary, dictionary = folder.binary(harness.name).absolute(), folder.dictionary(harness.name).absolute()
     command: list[str | Path] = [binary, "-seed=1", "-timeout=2", "-close_fd_mask=3", f"-max_len={harness.max_len}"]
-    command += [f"-dict={dictionary}"] * dictionary.exists()
+    command += [f"-dict={dictionary}"] * dictionary.exists() + ["-runs=0"] * (not is_fuzzed)
     with tempfile.TemporaryDirectory() as name:
         scratch, corpus = Path(name), folder.corpus(harness.name).absolute()
         (scratch / "found").mkdir()
         environment = sanitizer_environment(
             leaks=load(folder.runtime_facts, RuntimeFacts).leak_detection, symbolize=False
         )
-        ran = run_bounded([*command, "found", corpus], cwd=scratch, seconds=seconds, env=environment)
-        trials.cpu_seconds += ran.cpu_seconds
+        watch = partial(_end_after, seconds - OVERSHOOT) if is_fuzzed else None
+        wall = min(LONGEST_WALL_SECONDS, bench.seconds_left / 2)
+        ran = run_bounded([*command, "found", corpus], cwd=scratch, seconds=wall, env=environment, watch=watch)
+        trials.cpu_seconds += ran.cpu_seconds if is_fuzzed else 0
         trials.executions += max(map(int, re.findall(r"(?m)^#(\d{1,12})\t", ran.text)), default=0)
         add_inputs(corpus, (path.read_bytes() for path in (scratch / "found").iterdir()))
         if crashed := next((path for kind in ("crash", "leak") for path in scratch.glob(f"{kind}-*")), None):
             return bench.sources.read_trace(ran.text, binary), crashed.read_bytes()
     return None, b""
+
+
+def _end_after(cpu_seconds: float, pid: int) -> None:
+    """By its CPU and not by the clock, since the fuzzers have the first claim on the cores."""
+    process = psutil.Process(pid)
+    while process.status() != psutil.STATUS_ZOMBIE:
+        if sum(process.cpu_times()[:2]) >= cpu_seconds:
+            process.kill()
+        time.sleep(POLL_SECONDS)

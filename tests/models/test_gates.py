@@ -109,7 +109,7 @@ def test_a_plan_leads_to_a_harness_only_for_real_functions(task):
 def test_a_harness_that_runs_but_does_not_earn_its_place_leaves_nothing_behind(task, body, why):
     files = {path for path in task.folder.fuzz.rglob("*") if "coverage" not in path.parts}
     with ModelServer(improve_harness={"source": parcel.harness(body)}) as server:
-        output = consult(task, "consult", server, rounds=1, cpu_seconds=0.6)
+        output = consult(task, "consult", server, rounds=1, cpu_seconds=0)
     assert why in matters(task, "improve_harness")[0].detail
     assert not output.improved and not task.folder.crashes.exists()
     assert {path for path in task.folder.fuzz.rglob("*") if "coverage" not in path.parts} == {
