@@ -77,12 +77,16 @@ class Prover:
 
     def _variable(self, use: ast.Name, depth: int) -> set[str]:
         scope, bindings = self._bindings(use)
+        weak_guards = []
         for allowed in self._guards(use, scope, bindings):
             try:
                 return self._any_of(self._members(allowed, depth, keys=True), depth)
-            except OpenError:
-                continue
-        return {text for binding in bindings for text in self._any_of(self._bound(binding, use, depth), depth)}
+            except OpenError as cause:
+                weak_guards.append(cause)
+        try:
+            return {text for binding in bindings for text in self._any_of(self._bound(binding, use, depth), depth)}
+        except OpenError as cause:
+            raise next(iter(weak_guards), cause) from None
 
     def _members(self, node: ast.expr, depth: int, *, keys: bool) -> list[ast.expr]:
         """What a container holds. Of a dictionary, its keys or its values."""
