@@ -81,10 +81,7 @@ class Reference:
     # A span is a part of the same function, and a symbol is defined elsewhere. A section: nothing named lies there.
     target: Piece | Span | Symbol | Section
     addend: int
-
-    @property
-    def is_call(self) -> bool:
-        return self.type == elf.R_PLT32
+    is_call: bool = False  # or a jump: anything else takes the target's address
 
 
 @dataclass(frozen=True)
@@ -123,6 +120,11 @@ def _destination(relocation: Relocation, origin: Section) -> int:
     """An instruction's displacement counts from its end, and only jumps and calls refer to places with no name."""
     bias = 4 if relocation.is_relative and origin.flags & elf.EXECUTE else 0
     return relocation.symbol.value + relocation.addend + bias
+
+
+def _is_call(relocation: Relocation, origin: Section) -> bool:
+    """The byte before a displacement is a branch's opcode, from 0x80 up, or else a ModRM byte, which is below 0x40."""
+    return bool(relocation.is_relative and origin.flags & elf.EXECUTE and origin.data[relocation.offset - 1] >= 0x80)
 
 
 @dataclass
@@ -223,7 +225,7 @@ class _Cutter:
             origin.name in tables.TABLES and owner is not None and named is not None and named.spans is owner.spans
         )
         if symbol.section is None or (named and not is_site):
-            return Reference(offset, relocation.type, named or symbol, relocation.addend)
+            return Reference(offset, relocation.type, named or symbol, relocation.addend, _is_call(relocation, origin))
         place, addend = _destination(relocation, origin), symbol.value + relocation.addend
         for span in owner.spans if owner and owner.is_function else []:
             # A label may stand at the very end, after a call that does not return.
