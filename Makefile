@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test test-cluster test-model lint
+.PHONY: setup demo test test-cluster test-livepatch test-model lint
 
 setup:
 	@scripts/setup
@@ -16,6 +16,10 @@ test: setup
 test-cluster: setup
 	scripts/load-test-images
 	$(BIN)/pytest tests/cluster
+
+# Real modules in Debian's kernel under QEMU. It needs the packages in scripts/livepatch-packages.txt.
+test-livepatch: setup
+	$(BIN)/pytest -n auto tests/kernel
 
 # Against the model TEST_MODEL at TEST_MODEL_URL, whose answers should be of no use. See docs/models.md.
 test-model: setup

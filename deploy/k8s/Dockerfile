@@ -4,9 +4,9 @@
 ARG BASE=docker.io/library/debian:bookworm-slim
 FROM ${BASE}
 
-COPY scripts/toolchain-packages.txt /opt/harrow-source/
+COPY scripts/toolchain-packages.txt scripts/livepatch-packages.txt /opt/harrow-source/
 RUN apt-get update -qq \
- && DEBIAN_FRONTEND=noninteractive xargs -a /opt/harrow-source/toolchain-packages.txt \
+ && cat /opt/harrow-source/*-packages.txt | DEBIAN_FRONTEND=noninteractive xargs \
     apt-get install -y -qq --no-install-recommends -o Dpkg::Options::=--force-unsafe-io \
     python3-venv openssh-client tini >/dev/null \
  && apt-get clean && rm -rf /var/lib/apt/lists/* \

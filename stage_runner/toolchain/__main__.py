@@ -23,6 +23,10 @@ _BUILD_TOOLS = {
     "pkg-config": "pkg-config",
     "bison": "bison",
     "flex": "flex",
+    # For live patches.
+    "qemu-system-x86_64": "qemu-system-x86",
+    "busybox": "busybox-static",
+    "lz4": "lz4",
 }
 
 
