@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from control_plane import livepatch_inputs
+from control_plane import follow_up, livepatch_inputs
 from control_plane.audit_inputs import place_audit_inputs
 from control_plane.settings import Settings
 from control_plane.store.database import Store
@@ -57,6 +57,7 @@ def _repro_outcome(stored: dict[str, Any]) -> Outcome:
 
 
 KINDS: dict[TaskKind, Kind] = {
+    "ask": Kind(lambda _: Outcome(), settle=follow_up.settle),
     "fuzz": Kind(_fuzz_outcome, inherits="repository"),
     "livepatch": Kind(lambda _: Outcome(), settle=livepatch_inputs.settle),
     "harness": Kind(_harness_outcome, inherits="cache", input_files={"knowledge_dir": GIVEN_KNOWLEDGE}),

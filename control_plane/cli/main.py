@@ -6,6 +6,7 @@ import sys
 import typer
 
 from control_plane.cli import (
+    ask,
     audit,
     ci,
     doctor,
@@ -37,6 +38,7 @@ app.command()(audit.audit)
 app.command()(ci.ci)
 app.command()(export.export)
 app.command()(livepatch.livepatch)
+app.command()(ask.ask)
 app.command()(tune.tune)
 app.command()(mcp.mcp)
 app.command()(manage.prune)

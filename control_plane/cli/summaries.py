@@ -7,6 +7,7 @@ from typing import Any
 from rich.console import Console
 
 from control_plane.cli import failures
+from control_plane.cli.ask_summary import concluded_reachable, print_ask
 from control_plane.cli.audit_summary import found_reachable, print_audit
 from control_plane.cli.client import Client
 from control_plane.cli.durations import format_duration
@@ -85,6 +86,7 @@ class Presenter:
 
 
 PRESENTERS = {
+    "ask": Presenter(print_ask, concluded_reachable),
     "fuzz": Presenter(print_fuzz, lambda client, result: bool(real_bugs(client, result))),
     "livepatch": Presenter(print_livepatch, lambda *_: False, shortfall),
     "harness": Presenter(print_harness, has_real_bug),

@@ -10,6 +10,7 @@ from stage_runner.contracts import (
     function,
     fuzzing,
     harnesses,
+    investigation,
     library,
     livepatch,
     proposals,
@@ -41,7 +42,7 @@ REPRO = Stage("repro", crashes.ReproParams, crashes.ReproResult)
 
 REPORT = Stage("report", summary.ReportParams, summary.FuzzResult)
 
-_OTHER_KINDS: list[ModuleType] = [ask, audit, proposals, livepatch, function]
+_OTHER_KINDS: list[ModuleType] = [ask, audit, proposals, livepatch, function, investigation]
 
 STAGES = {
     stage.name: stage

@@ -12,7 +12,7 @@ from stage_runner.contracts.function_spec import FunctionSpec
 from stage_runner.contracts.livepatch_spec import LivepatchSpec
 from stage_runner.contracts.models import ModelChoice
 
-TaskKind = Literal["fuzz", "harness", "repro", "audit", "livepatch"]
+TaskKind = Literal["fuzz", "harness", "repro", "audit", "livepatch", "ask"]
 
 Budget = Annotated[float, Field(ge=0, le=366 * 86_400, allow_inf_nan=False)]
 
