@@ -8,12 +8,14 @@ and templates too. WORK keeps sources, builds and results, so a run that is stop
 
 import argparse
 import json
+import math
 import os
 import random
 import re
 import statistics
 import subprocess
 import sys
+import time
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -114,9 +116,10 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--trial", type=float, default=10)
     parser.add_argument("--sources", type=Path, help="a folder with the libraries already unpacked")
-    parser.add_argument("--at-most", type=int, default=sys.maxsize, help="stop after this many new tasks")
+    parser.add_argument("--at-most", type=float, default=math.inf, metavar="MINUTES", help="start no task after this")
     arguments = parser.parse_args()
     work, pool = arguments.work.absolute(), []
+    deadline = time.monotonic() + 60 * arguments.at_most
     sources = (arguments.sources or work / "sources").absolute()
     for library in tomllib.loads(YARDSTICK.with_name("libraries.toml").read_text()):
         if not (sources / library).exists():
@@ -125,10 +128,10 @@ def main() -> int:
         pool += pool_of(work, library, sources / library)
     print(f"The pool has {len(pool)} functions, {sum(each['static'] for each in pool)} of them static.")
 
-    rows, started = [], 0
+    rows = []
     for number, function in enumerate(random.Random(arguments.seed).sample(pool, arguments.count)):
         if not (stored := work / f"seed-{arguments.seed}-trial-{arguments.trial:g}" / f"{number}.json").exists():
-            if (started := started + 1) > arguments.at_most:
+            if time.monotonic() > deadline:
                 return 2
             job = harness(work, sources / function["library"], function, "--trial", arguments.trial)
             stored.parent.mkdir(exist_ok=True)

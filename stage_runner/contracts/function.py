@@ -15,7 +15,7 @@ from stage_runner.contracts.summary import FuzzResult
 IndexKind = Literal["clang", "tree-sitter"]
 DefinitionKind = Literal["function", "prototype", "type", "macro", "variable"]
 # What the harness calls: the function itself, or a function that leads to it.
-Route = Literal["direct", "caller"]
+Way = Literal["direct", "caller"]
 # What the function was compiled with: its library, the files that it needs, or only the definitions that it needs.
 Setting = Literal["library", "files", "excerpt"]
 RunStatus = Literal["success", "no_harness", "not_run", "not_reached", "input_independent"]
@@ -144,7 +144,7 @@ class Attempt(Model):
 
     harness: Name
     author: Literal["analysis", "model"] = "analysis"
-    route: Route
+    route: Way
     entry: str  # the function that it calls
     # Why no crash of it can be a real bug. Empty for one that uses the library as any program may.
     doubt: str = ""
@@ -191,7 +191,7 @@ class HarnessResult(FuzzResult):
     artifacts: list[str] = []  # relative to the task's folder, like `harness`
     harness: str | None = None
     author: Literal["analysis", "model"] | None = None
-    route: Route | None = None
+    route: Way | None = None
     entry: str | None = None
     stubs: list[Stub] = []
     retries: int = 0  # repairs, over all attempts

@@ -25,6 +25,8 @@ UNOPTIMISED = (
     "/* Unoptimised, or the compiler would drop a call whose result goes unused. */\n__attribute__((optnone))\n"
 )
 MAX_ELEMENTS = 64
+SMALLEST_FIXED_SIZE = 8
+FIXED_SIZE = re.compile(r"sizeof\b.*|[A-Z][A-Z_0-9]+|\d\d+")
 CONSTANT = re.compile(r"-?\d\w*|[A-Z]\w*_\w+|[a-z]\w*[A-Z]\w*|true|false")
 
 
@@ -144,12 +146,14 @@ class _Writer:
             return self._bytes(at, param)
         return self._elements(at, param, ctype.target)
 
+    def _passed(self, at: int) -> list[str]:
+        """At each call site. Empty where one only takes the function's address."""
+        position = at - (self.target.kind == "method")
+        return ["".join((site.arguments or [])[position : position + 1]) for site in self.study.direct_callers]
+
     def _number(self, at: int, param: Variable) -> str:
         """A static function has no callers but those in its file, so their constants are all that it can be given."""
-        sites, position = self.study.direct_callers, at - (self.target.kind == "method")
-        passed = [
-            site.arguments[position] if site.arguments and position < len(site.arguments) else "" for site in sites
-        ]
+        passed = self._passed(at)
         constants = self.supplies.knowledge.catalog.api.integers.keys() | {
             name for enum in self.unit.types.enums.values() for name in enum
         }
@@ -204,11 +208,19 @@ class _Writer:
         end = self._end_of(at)
         length = self._partner(at, param) if end is None else None
         written, nullable = bool(self._rule(param, "written")), bool(self._rule(param, "nullable"))
-        is_output = not pointee.const and (param.name in words.OUTPUT or (written and supplies.is_fed))
-        is_text = bool(self._rule(param, "string")) or (is_character(pointee) and not self._rule(param, "array"))
+        is_output = not pointee.const and (
+            param.name in words.OUTPUT or (supplies.is_fed and (written or not self._rule(param, "not_null")))
+        )
+        is_text = bool(self._rule(param, "string")) or (
+            pointee.const and is_character(pointee) and not self._rule(param, "array")
+        )
         size, note = "", "the input"
         if length is not None or end is not None:
             start, size = supplies.output() if is_output else supplies.data(nullable=nullable and end is None)
+            if is_output and length is not None and all(map(FIXED_SIZE.fullmatch, self._passed(length) or [""])):
+                supplies.lines.insert(
+                    0, f"if ({size} < {SMALLEST_FIXED_SIZE}) return 0; /* its callers give it a whole array */"
+                )
             if self._rule(param, "string") and not is_output:
                 start = f"target_room({start}, {size})"
             note = "a buffer of a size that the input chooses" if is_output else note

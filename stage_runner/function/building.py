@@ -15,6 +15,7 @@ from stage_runner.documents import load, load_or_empty, save
 from stage_runner.function.adapter import is_adapter
 from stage_runner.function.journal import Journal
 from stage_runner.function.plans import calls_to_probe, plan_around
+from stage_runner.function.routes import Route, main_pipelines
 from stage_runner.function.study import Study
 from stage_runner.fuzzing.linking import link_fuzzer
 from stage_runner.knowledge.lexing import string_literals
@@ -22,12 +23,10 @@ from stage_runner.seeds.corpus import add_inputs
 from stage_runner.seeds.dictionaries import add_words
 from stage_runner.seeds.literals import unescape
 from stage_runner.seeds.seeder import Seeder
-from stage_runner.synthesis.calls import Call, satisfiable
-from stage_runner.synthesis.candidates import Candidate, find_candidates
+from stage_runner.synthesis.calls import satisfiable
 from stage_runner.synthesis.compiling import compile_pruning
 from stage_runner.synthesis.constraints import remember
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.pipelines import plan_pipelines
 from stage_runner.synthesis.probing.probe import probe_library
 from stage_runner.synthesis.rendering import SUFFIXES, language_of_calls
 from stage_runner.synthesis.seeding import vary_seeds
@@ -55,9 +54,9 @@ class Builder:
     def public_knowledge(self) -> Knowledge:
         return self._knowledge(None)
 
-    def build(self, attempt: Attempt, route: Call | Candidate, flags: list[str]) -> Harness | None:
+    def build(self, attempt: Attempt, route: Route, flags: list[str]) -> Harness | None:
         """None, with the reason in `attempt`, if there is no harness to be had."""
-        key = (route if isinstance(route, Call) else route.entry).key
+        key = route.entry.key
         if not (planned := self._plan(attempt, route)):
             attempt.rejected = "no usable function makes the objects that it needs"
             return None
@@ -85,7 +84,7 @@ class Builder:
             attempt.rejected = f"it does not build: {error}"
             return None
         plan = load_or_empty(self.folder.execution_plan, ExecutionPlan)
-        plan.harnesses = [*(each for each in plan.harnesses if each.name != planned.name), planned]
+        plan.harnesses = [*(each for each in plan.harnesses if each.name != planned.name), self._as_judged(planned)]
         save(self.folder.execution_plan, plan)
         attempt.takes_input = any(
             each.role not in ("object", "capacity") for each in knowledge.step_of(knowledge.catalog.calls[key]).fields
@@ -131,16 +130,20 @@ class Builder:
         knowledge.usable = [*satisfiable(usable), *([calls[entry]] if entry else [])]
         return knowledge
 
-    def _plan(self, attempt: Attempt, route: Call | Candidate) -> PlannedHarness | None:
-        key = (route if isinstance(route, Call) else route.entry).key
+    def _plan(self, attempt: Attempt, route: Route) -> PlannedHarness | None:
+        key = route.entry.key
         knowledge = self._knowledge(key)
-        if isinstance(route, Candidate):
-            alike = [each for each in find_candidates(knowledge) if each.entry.key == key]
-            planned = next(iter(plan_pipelines(alike, knowledge)), None)
+        if route.is_pipeline:
+            planned = next((each for each in main_pipelines(self.public_knowledge()) if each.entry == key), None)
             return planned and planned.model_copy(update={"name": attempt.harness})
         if around := plan_around(attempt.harness, knowledge.catalog.calls[key], knowledge):
             attempt.extra_calls = around[1]
         return around[0] if around else None
+
+    def _as_judged(self, planned: PlannedHarness) -> PlannedHarness:
+        """Triage takes a pipeline for the plain way to use a library. Only those that `fuzz` would write earn that."""
+        is_plain = any(each.entry == planned.entry for each in main_pipelines(self.public_knowledge()))
+        return planned if is_plain else planned.model_copy(update={"shape": "sequence"})
 
     def _describe(self, planned: PlannedHarness, knowledge: Knowledge, flags: list[str]) -> Harness:
         calls = [knowledge.catalog.calls[each.call] for each in planned.calls]
@@ -172,7 +175,9 @@ class Builder:
         build.link_flags = [*build.link_flags, *self.stub_flags]
         seconds = min(PROBING_SECONDS, self.context.seconds_left / 3)
         try:
-            found = probe_library(self.folder, build, ExecutionPlan(harnesses=[planned]), seconds, knowledge)
+            found = probe_library(
+                self.folder, build, ExecutionPlan(harnesses=[self._as_judged(planned)]), seconds, knowledge
+            )
         except ProblemError as failure:
             log.info("%s", failure)
             return

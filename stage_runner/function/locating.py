@@ -24,7 +24,11 @@ class Query:
 
     @classmethod
     def of(cls, spec: TaskSpec) -> "Query":
-        if not (typed := _NAME.fullmatch(spec.function or "")):
+        if spec.function is None:
+            raise ProblemError(
+                "bad_function", "A harness task needs a `function`.", "Name it, or give earlier knowledge."
+            )
+        if not (typed := _NAME.fullmatch(spec.function)):
             message = f"{spec.function!r} is not the name of a function."
             raise ProblemError("bad_function", message, "Write it as name, Class::name or name(int, char *).")
         if spec.file is None:

@@ -183,13 +183,12 @@ class Structs:
         assert pointee
         is_output = not pointee.const and self.supplies.is_fed
         start, size = self.supplies.output() if is_output else self.supplies.data()
-        if not (sizes or ends) or (is_character(pointee) and not is_output):
+        if not (sizes or ends) or (is_character(pointee) and not is_output and not ends):
             self.supplies.lines.append(f"void *{start}_room = target_room({start}, {size});")
             start = f"{start}_room"
         for each in pointers:
-            self.supplies.lines.append(
-                f"{place}{each.name} = ({each.type.spelling})((const char *){start}{f' + {size}' * (each in ends)});"
-            )
+            value = f"((const char *){start} + {size})" if each in ends else start
+            self.supplies.lines.append(f"{place}{each.name} = ({each.type.spelling}){value};")
         filled = [each for each in sizes if not is_output or each.name in words.CAPACITY or len(sizes) == 1]
         self.supplies.lines += [f"{place}{each.name} = {size};" for each in filled]
         return {each.name for each in [*pointers, *sizes]}

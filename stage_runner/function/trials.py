@@ -7,6 +7,7 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.function import TrialOutput
 from stage_runner.contracts.fuzzing import RunLedger, RunParams
 from stage_runner.contracts.harnesses import Harness, HarnessIndex
+from stage_runner.crashes.arguments import innermost_call
 from stage_runner.crashes.intake import revision_of
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load_or_empty, save
@@ -47,11 +48,14 @@ def fuzz(
         first_execution_at=after.first_execution_at,
         crashed=bool(CrashFolder.all(context.folder)),
     )
-    lines = [f"{output.executions} executions in {output.fuzz_cpu_seconds:.1f} CPU seconds; {after.edges} edges so far"]
+    lines = [f"{output.executions} executions in {output.fuzz_cpu_seconds:.1f} CPU seconds"]
     for crash in crashes:
         sample = next(each for each in reversed(crash.samples()) if each.harness == name)
         report = (crash.sample(sample.name) / "report.txt").read_text(errors="replace")
-        frames = [f"    {frame.function} {frame.file}:{frame.line}" for frame in sample.trace.stack[:8]]
+        frames = [
+            f"    {frame.function} {frame.file}:{frame.line}"
+            for frame in (innermost_call(sample.trace.stack) or sample.trace.stack)[:8]
+        ]
         lines += [
             f"crash {crash.id}: {sample.trace.crash_type}, seen {crash.times_seen} times",
             *(frames or [report[-1000:]]),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from stage_runner.context import StageContext
-from stage_runner.contracts.function import Attempt, Route
+from stage_runner.contracts.function import Attempt, Way
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.contracts.stage import StageProgress
@@ -16,13 +16,12 @@ from stage_runner.function.building import Builder
 from stage_runner.function.direct import DirectAccess, hazards_of
 from stage_runner.function.journal import Journal
 from stage_runner.function.measuring import reach_of
-from stage_runner.function.routes import public_routes
+from stage_runner.function.routes import Route, doubt_about, public_routes
 from stage_runner.function.setting import within
 from stage_runner.function.study import Study
 from stage_runner.function.supplies import UnsuppliableError
 from stage_runner.knowledge.references import References
 from stage_runner.synthesis.calls import Call
-from stage_runner.synthesis.candidates import Candidate
 from stage_runner.synthesis.constraints import remember
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.rendering import install_support
@@ -35,7 +34,8 @@ AUDITION_SECONDS = 1.0
 MAX_LESSONS = 2  # times that a harness is written again for what its crashes taught
 GOOD_ENOUGH = 0.6  # of the function's branches
 # A harness that calls the function itself is faster and plainer, so another must do clearly better.
-DIRECT_BONUS, CRASH_PENALTY = 1.2, 0.75
+DIRECT_BONUS = 1.2
+CRASH_PENALTY = 0.7  # for crashes that may be its own fault
 SHORTEST_ATTEMPT = 5.0
 ADAPTER_DOUBT = "the harness makes up the arguments of a function that users of the library do not call in this way"
 
@@ -77,7 +77,7 @@ class Workshop:
     def best(self) -> Attempt | None:
         def merit(attempt: Attempt) -> tuple[bool, bool, float]:
             factor = DIRECT_BONUS if attempt.route == "direct" and attempt.author == "analysis" else 1
-            factor *= CRASH_PENALTY if attempt.crashes else 1
+            factor *= CRASH_PENALTY if attempt.crashes and attempt.doubt else 1
             return (
                 attempt.status == "success",
                 attempt.status == "input_independent",
@@ -98,10 +98,16 @@ class Workshop:
     def witnesses(self) -> Iterator[Attempt]:
         """Harnesses that reach the function as any program may, those already built first."""
         attempts = self.journal.spec.attempts
-        yield from [each for each in attempts if not (each.doubt or each.rejected) and each.status != "not_reached"]
+        yield from [
+            each
+            for each in attempts
+            if not (each.doubt or each.rejected) and (each.status != "not_reached" or each.crashes)
+        ]
         for route in self._routes:
-            if not self.journal.attempt(self._name_through(route)) and not (attempt := self._through(route)).rejected:
-                yield from [attempt] * (not attempt.doubt)
+            if self.journal.attempt(self._name_through(route)):
+                continue
+            if not self._doubt(route) and not (attempt := self._through(route)).rejected:
+                yield attempt
 
     def audition(self, attempt: Attempt, harness: Harness) -> None:
         self.context.report(StageProgress(message=f"trying {attempt.harness}"))
@@ -117,7 +123,7 @@ class Workshop:
 
     def _attempts(self) -> Iterator[Attempt]:
         if call := self._public_call():
-            yield self._attempt(self.name, "direct", call)
+            yield self._attempt(self.name, "direct", Route(call))
         if (first := self._adapted(plain=False)) and (first.rejected or first.status != "success"):
             yield first
             first = self._adapted(plain=True)
@@ -157,41 +163,33 @@ class Workshop:
             return attempt
         catalog = Knowledge.of(self.folder).catalog
         if call := catalog.calls.get(adapter.function.name):
-            self._try(attempt, call, self.access.flags)
+            self._try(attempt, Route(call), self.access.flags)
         else:
             attempt.rejected = catalog.left_out[adapter.function.symbol]
         return attempt
 
     @cached_property
-    def _routes(self) -> list[Call | Candidate]:
+    def _routes(self) -> list[Route]:
         return public_routes(self.study, self.builder.public_knowledge(), References(self.folder, self.build))
 
-    def _name_through(self, route: Call | Candidate) -> str:
-        entry = route if isinstance(route, Call) else route.entry
-        return f"{self.name}_via_{identifier(entry.name)[:50]}"
+    def _name_through(self, route: Route) -> str:
+        return f"{self.name}_via_{identifier(route.entry.name)[:50]}"
 
-    def _through(self, route: Call | Candidate) -> Attempt:
+    def _through(self, route: Route) -> Attempt:
         return self.journal.attempt(name := self._name_through(route)) or self._attempt(name, "caller", route)
 
-    def _attempt(self, name: str, kind: Route, route: Call | Candidate) -> Attempt:
-        entry = route if isinstance(route, Call) else route.entry
-        attempt = Attempt(harness=name, route=kind, entry=entry.function.name, doubt=self._doubt(entry))
+    def _attempt(self, name: str, kind: Way, route: Route) -> Attempt:
+        entry = route.entry
+        attempt = Attempt(harness=name, route=kind, entry=entry.function.name, doubt=self._doubt(route))
         attempt.arguments = {each.param.name: f"{each.role}: {each.evidence}" for each in entry.arguments}
         self.journal.spec.attempts.append(attempt)
         self._try(attempt, route, [])
         return attempt
 
-    def _doubt(self, entry: Call) -> str:
-        if self.journal.spec.setting == "library":
-            return ""
-        # With no build to say what is public, a function that the tree itself calls may count on its callers' checks.
-        callers = (site.caller for site in self.study.callers if site.callee == entry.function.name)
-        is_called = any(caller != "main" and "test" not in caller.lower() for caller in callers)
-        if self.journal.spec.setting == "files" and not is_called and self.study.has_all_callers:
-            return ""
-        return f"the tree does not build, and what its own code passes to {entry.function.name} may be checked first"
+    def _doubt(self, route: Route) -> str:
+        return doubt_about(route.entry, self.study, self.builder.public_knowledge(), self.journal.spec.setting)
 
-    def _try(self, attempt: Attempt, route: Call | Candidate, flags: list[str]) -> None:
+    def _try(self, attempt: Attempt, route: Route, flags: list[str]) -> None:
         self.journal.save()
         for lesson in range(MAX_LESSONS + 1):
             if not (harness := self.builder.build(attempt, route, flags)):
@@ -199,8 +197,9 @@ class Workshop:
             self.audition(attempt, harness)
             if not attempt.crashes or lesson == MAX_LESSONS or self.context.seconds_left < SHORTEST_ATTEMPT:
                 return
-            entry = route if isinstance(route, Call) else route.entry
             taught = verdicts.triage(self.context, self.journal)
-            if not remember(self.folder, [each for each in taught if (each.call, each.kind) != (entry.key, "avoid")]):
+            if not remember(
+                self.folder, [each for each in taught if (each.call, each.kind) != (route.entry.key, "avoid")]
+            ):
                 return
             attempt.repairs += 1

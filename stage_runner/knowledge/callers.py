@@ -20,19 +20,19 @@ Confirm = Callable[[str, int, int], bool]
 
 
 def find_callers(
-    index: SourceIndex, function: Definition, confirm: Confirm | None = None
+    index: SourceIndex, function: Definition, confirm: Confirm | None = None, depth: int = MAX_DEPTH
 ) -> tuple[list[CallSite], bool]:
     """The sites, the nearest first, and whether all that call the function itself are among them."""
     sites: list[CallSite] = []
     seen, layer, complete = {(function.file, function.name)}, [function], True
-    for depth in range(MAX_DEPTH):
+    for step in range(depth):
         following = []
         for callee in layer:
             if len(sites) >= MAX_SITES:
                 break
-            files, most = _files_that_may_call(index, callee), MAX_FILES >> 2 * depth or 1
-            found = [each for file in files[:most] for each in _sites(index, file, callee, None if depth else confirm)]
-            complete &= depth > 0 or (len(files) <= most and len(found) <= MAX_SITES)
+            files, most = _files_that_may_call(index, callee), MAX_FILES >> 2 * step or 1
+            found = [each for file in files[:most] for each in _sites(index, file, callee, None if step else confirm)]
+            complete &= step > 0 or (len(files) <= most and len(found) <= MAX_SITES)
             for caller, site in found[: MAX_SITES - len(sites)]:
                 sites.append(site)
                 if (caller.file, caller.name) not in seen and caller.name != "main":

@@ -4,6 +4,7 @@ NOTE_H = """#include <stddef.h>
 /* Gives the number of fields, or -1. */
 int note_parse(const unsigned char *data, size_t size);
 int note_checksum(const char *text);
+int note_escape_kind(const char *at);
 """
 NOTE_C = """#include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,11 @@ int note_checksum(const char *text) {
 #define NAMED(suffix) wide_##suffix
 int NAMED(length)(const char *text) { return text[0] ? 2 : 0; }
 """
-LIBRARY = {"note.h": NOTE_H, "note.c": NOTE_C, "checksum.c": CHECKSUM_C}
+ESCAPES_C = """#include "note.h"
+int note_escape_kind(const char *at) { return at[1] == 'n' ? at[0] : 0; }
+int note_first_escape(const char *text) { return text[0] == '%' ? note_escape_kind(text) : 0; }
+"""
+LIBRARY = {"escapes.c": ESCAPES_C, "note.h": NOTE_H, "note.c": NOTE_C, "checksum.c": CHECKSUM_C}
 
 # Its headers need a configuration that is not there, so no file of it compiles whole.
 UNBUILDABLE = {

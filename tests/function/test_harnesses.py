@@ -37,6 +37,13 @@ def test_a_crash_on_arguments_that_no_caller_passes_is_no_real_bug(about):
     assert "not shown that a real caller can cause it" in reason(run, result)
 
 
+def test_a_public_helper_that_the_library_calls_only_after_a_check_gives_no_real_bug(about):
+    run = about("note_escape_kind")
+    result = run.finish()
+
+    assert verdicts(result) == {("note_escape_kind", "unknown")} and "note_first_escape" in reason(run, result)
+
+
 def test_a_function_that_runs_the_same_way_for_every_input_is_no_success(about):
     result = about("note_option").finish()
     assert (result.run.status, result.function_coverage.covered) == ("input_independent", 1)
