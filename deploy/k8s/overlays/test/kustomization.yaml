@@ -7,6 +7,7 @@ resources:
   - volumes.yaml
 components:
   - ../../components/postgres
+  - ../../components/dashboard
 images:
   - name: harrow
     newName: localhost/harrow
@@ -41,6 +42,10 @@ patches:
                 env:
                   - name: HARROW_DATABASE_URL
                     value: postgresql://harrow@$(POSTGRES_SERVICE_HOST)/harrow
+  # Its own test starts it.
+  - target: {kind: Deployment, name: dashboard}
+    patch: |
+      - {op: replace, path: /spec/replicas, value: 0}
   - target: {kind: PersistentVolumeClaim, name: output}
     patch: |
       - {op: add, path: /spec/storageClassName, value: harrow-test}
