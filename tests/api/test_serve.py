@@ -1,9 +1,7 @@
 """`harrow serve` as a process on loopback, and the client behind --server."""
 
-import os
 import re
 import subprocess
-import sys
 import tarfile
 from contextlib import closing
 from pathlib import Path
@@ -16,24 +14,8 @@ from control_plane.views import ACTIVE, TaskFilter
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.task import TaskSpec
 from tests.support.git_server import GitServer, commit
+from tests.support.server import HARROW, Server
 from tests.support.waiting import wait_for
-
-HARROW = [sys.executable, "-m", "control_plane.cli"]
-
-
-class Server:
-    def __init__(self, home, port=0, **variables):
-        environment = {"PATH": os.environ["PATH"], "HARROW_HOME": str(home), **variables}
-        self.home, self.output = home, home.with_suffix(".out")
-        with self.output.open("w") as output:
-            command = [*HARROW, "serve", "--port", str(port)]
-            self.process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
-        wait_for(lambda: "listening" in self.output.read_text() or self.process.poll() is not None)
-        self.url = re.search(r"listening on (http://127.0.0.1:\d+)", self.output.read_text())[1]
-
-    def close(self):
-        self.process.terminate()
-        assert self.process.wait(120) == 0
 
 
 @pytest.fixture(scope="module")

@@ -22,6 +22,8 @@ FIELDS_AT_FAULT = {
     "bad_model": "model",
     "bad_kernel": "kernel",
     "bad_fix": "fixes",
+    "bad_advisories": "advisories",
+    "bad_function": "function",
 }
 
 
