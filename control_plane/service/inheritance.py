@@ -56,6 +56,15 @@ def _place_cache(store: Store, output: OutputFolder, spec: TaskSpec, folder: Tas
         _place_files(old, old.cache, folder)
 
 
+def last_on_same_source(store: Store, output: OutputFolder, spec: TaskSpec) -> TaskFolder | None:
+    """Of a kind that is run again and again on one tree."""
+    if KINDS[spec.kind].inherits != "cache" or spec.fresh:
+        return None
+    with store.read() as connection:
+        earlier = tasks.latest_success(connection, spec.repository or "", spec.kind)
+    return output.task(earlier.folder) if earlier and _is_same_source(earlier, spec) else None
+
+
 def _is_same_source(earlier: Record, spec: TaskSpec) -> bool:
     """Any checkout can claim a repository's name, and a planted build is worse than a planted corpus."""
     return (earlier.spec["code_url"], earlier.spec["image"]) == (spec.code_url, spec.image)

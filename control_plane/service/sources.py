@@ -5,6 +5,7 @@ import re
 import shutil
 import stat
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -73,7 +74,12 @@ def repository_of(code_url: str) -> str:
 
 
 def place(
-    source: Source, ref: str | None, folder: TaskFolder, settings: Settings, private_hosts: list[str] | None
+    source: Source,
+    ref: str | None,
+    folder: TaskFolder,
+    settings: Settings,
+    private_hosts: list[str] | None,
+    earlier: TaskFolder | None = None,
 ) -> None:
     """A snapshot, so that a queued task sees the files as they were when it was submitted."""
     budget = SourceBudget(max_bytes=settings.max_source_mb << 20, max_files=settings.max_source_files)
@@ -91,9 +97,8 @@ def place(
         raise ProblemError("bad_ref", f"{path.name} is an archive, which has no refs.", "Leave out --ref.")
     elif path.is_dir():
         origin.form, origin.commit = "folder", _commit(path)
-        _copy_folder(
-            path, folder.source, budget.model_copy(), ours={settings.home.resolve(), settings.output.resolve()}
-        )
+        ours = {settings.home.resolve(), settings.output.resolve()}
+        _copy_folder(path, folder.source, budget.model_copy(), ours, earlier)
     elif path.is_file():
         origin.form = "archive"
         budget.model_copy().spend(path.stat().st_size)
@@ -115,29 +120,59 @@ def place_file(named: str, destination: Path, settings: Settings) -> None:
     shutil.copyfile(path, destination)
 
 
-def _copy_folder(root: Path, destination: Path, budget: SourceBudget, ours: set[Path]) -> None:
-    """Everything is counted before anything is copied, so that a wrong folder is refused quickly."""
-    entries: list[tuple[Path, int]] = []
-    pending = [root]
+def _copy_folder(
+    root: Path, destination: Path, budget: SourceBudget, ours: set[Path], earlier: TaskFolder | None
+) -> None:
+    """Everything is counted before anything is copied, so that a wrong folder is refused quickly.
+
+    Paths are plain strings here: on a tree the size of Linux, pathlib would take longer than the file system.
+    """
+    entries: list[tuple[str, os.stat_result]] = []
+    pending, skipped, top = [str(root)], {*map(str, ours), str(destination.parent)}, len(str(root))
     while pending:
-        for path in pending.pop().iterdir():
-            if path.name in VERSION_CONTROL or path in ours or path == destination.parent:
+        for entry in os.scandir(pending.pop()):
+            if entry.name in VERSION_CONTROL or entry.path in skipped:
                 continue
-            status = path.lstat()
+            status = entry.stat(follow_symlinks=False)
             budget.spend(status.st_size)
-            entries.append((path, status.st_mode))
+            entries.append((entry.path, status))
             if stat.S_ISDIR(status.st_mode):
-                pending.append(path)
-    for path, mode in entries:
-        copy = destination / path.relative_to(root)
-        if stat.S_ISDIR(mode):
-            copy.mkdir()
-        elif stat.S_ISREG(mode):
+                pending.append(entry.path)
+    snapshot, taken_at = _snapshot_of(earlier)
+    for path, status in entries:
+        copy = f"{destination}/{path[top:]}"
+        if stat.S_ISDIR(status.st_mode):
+            Path(copy).mkdir()
+        elif stat.S_ISREG(status.st_mode):
+            if status.st_ctime_ns < taken_at and _link_if_same(f"{snapshot}/{path[top:]}", status, copy):
+                continue
             shutil.copy2(path, copy, follow_symlinks=False)  # with its times, which decide what `make` regenerates
-            copy.chmod(0o755 if mode & stat.S_IXUSR else 0o644)
-        elif stat.S_ISLNK(mode):
-            target = path.readlink()
-            copy.symlink_to(os.path.relpath(target, path.parent) if target.is_relative_to(root) else target)
+            Path(copy).chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)
+        elif stat.S_ISLNK(status.st_mode):
+            target = Path(path).readlink()
+            Path(copy).symlink_to(os.path.relpath(target, Path(path).parent) if target.is_relative_to(root) else target)
+
+
+def _snapshot_of(earlier: TaskFolder | None) -> tuple[str, int]:
+    """Its source, which no stage can write, and when that was copied."""
+    with suppress(OSError):
+        if earlier and not earlier.source.is_symlink():
+            return str(earlier.source), (earlier.inputs / ORIGIN_FILE).lstat().st_mtime_ns
+    return "", 0
+
+
+def _link_if_same(earlier: str, status: os.stat_result, copy: str) -> bool:
+    """Tasks on an unchanged file share one copy of it, which saves a gigabyte each on a large tree."""
+    try:
+        found = os.lstat(earlier)
+        same = (found.st_size, found.st_mtime_ns) == (status.st_size, status.st_mtime_ns) and stat.S_ISREG(
+            found.st_mode
+        )
+        if same:
+            os.link(earlier, copy, follow_symlinks=False)
+    except OSError:  # it is new, or the volume has no hard links
+        return False
+    return same
 
 
 def _commit(folder: Path) -> str | None:

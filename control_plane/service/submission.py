@@ -112,7 +112,8 @@ class Submission:
             kind.place_inputs(spec, folder, self.settings)
         model_choice.place_replay(self.store, self._output, spec, folder)
         if source:
-            sources.place(source, spec.ref, folder, self.settings, self.private_hosts)
+            earlier = inheritance.last_on_same_source(self.store, self._output, spec)
+            sources.place(source, spec.ref, folder, self.settings, self.private_hosts, earlier)
         if place:
             place(folder)
         return task_id, {

@@ -100,5 +100,5 @@ def latest_success(connection: Connection, repository: str, kind: str) -> Record
 
 
 def latest_corpus(connection: Connection, repository: str) -> Record | None:
-    query = tasks.select().where(tasks.c.repository == repository, tasks.c.has_corpus)
+    query = tasks.select().where(tasks.c.repository == repository, tasks.c.has_corpus, tasks.c.kind == "fuzz")
     return connection.execute(query.order_by(tasks.c.seq.desc()).limit(1)).first()
