@@ -21,7 +21,7 @@ def admit_job(spec: TaskSpec, field: str, settings: Settings, rules: ApiSettings
     if spec.kind == "livepatch":
         with _blaming(f"{field}.kernel"):
             _admit_kernel(spec, rules)
-    else:
+    elif spec.kind != "ask":  # it names a task, which is looked up and never opened as a path
         with _blaming(f"{field}.code_url"):
             _admit_source(spec.code_url, rules)
     for name in KINDS[spec.kind].input_files:

@@ -12,7 +12,19 @@ from control_plane.api.gate import Gate
 from control_plane.api.installation import Installation
 from control_plane.api.metrics import Metrics, TimeRequests
 from control_plane.api.pages import pages
-from control_plane.api.routes import artifacts, config, events, findings, logs, reports, session, system, tasks, uploads
+from control_plane.api.routes import (
+    artifacts,
+    ask,
+    config,
+    events,
+    findings,
+    logs,
+    reports,
+    session,
+    system,
+    tasks,
+    uploads,
+)
 from control_plane.mcp.http import MCP_PATH, McpEndpoint
 
 # These describe the two ways in. The gate is what enforces them.
@@ -32,7 +44,7 @@ def create_routes() -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    for group in (tasks, events, logs, reports, artifacts, uploads, findings, config, system, session):
+    for group in (tasks, ask, events, logs, reports, artifacts, uploads, findings, config, system, session):
         app.include_router(group.router, prefix="/api", dependencies=CREDENTIALS, responses=DOCUMENTED)
     app.include_router(system.open_router)
     app.include_router(session.open_router)
