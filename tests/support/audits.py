@@ -132,6 +132,16 @@ class Index(Server):
             record("TEST-3", "ledger", fixed=None, details="Sums can be wrong."),
         ]
 
+    def as_folder(self):
+        """The files of a static site, for a server that runs elsewhere."""
+        pages = {f"simple/{name}/index.html": self._html(name) for name in self.pages}
+        return pages | {f"files/{name}": content for name, content in self.files.items()}
+
+    def _html(self, name):
+        return "".join(
+            f'<a href="{each["url"]}#sha256={each["hashes"]["sha256"]}">file</a>' for each in self.pages[name]
+        )
+
     def answer(self, path, body, headers):
         kind, _, name = path.strip("/").partition("/")
         if self.authorization and headers.get("Authorization") != self.authorization:
@@ -141,8 +151,7 @@ class Index(Server):
         if kind != "simple" or name not in self.pages:
             return 404, {}, b""
         if self.html:
-            links = (f'<a href="{each["url"]}#sha256={each["hashes"]["sha256"]}">file</a>' for each in self.pages[name])
-            return 200, {"Content-Type": "text/html"}, "".join(links).encode()
+            return 200, {"Content-Type": "text/html"}, self._html(name).encode()
         page = json.dumps({"files": self.pages[name]}).encode()
         return 200, {"Content-Type": "application/vnd.pypi.simple.v1+json"}, page
 

@@ -228,7 +228,7 @@ def _belongs(holder: Holder, package: str | None) -> bool:
     if package is None:
         return True
     if isinstance(holder, Module):
-        return holder.source is not None and holder.source.package in (package, None)
+        return False  # one that is imported by a computed name is exposed by that import
     owner = holder.of if isinstance(holder, Instance) else holder
     return any(each.frame.code.source.package in (package, None) for each in owner.order)
 

@@ -39,7 +39,7 @@ UNCHANGING = _words("""
     identity functools.update_wrapper contextlib.contextmanager contextlib.asynccontextmanager abc.abstractmethod
     functools.total_ordering functools.cache typing.overload typing.final typing.override typing.runtime_checkable
     typing.no_type_check enum.unique copy.copy copy.deepcopy weakref.proxy types.MappingProxyType types.coroutine
-    asyncio.coroutine asyncio.run asyncio.wait_for asyncio.shield contextlib.closing contextlib.nullcontext
+    asyncio.coroutine asyncio.run asyncio.wait_for asyncio.shield
     dataclasses.dataclass functools.lru_cache
 """)
 COLLECTING = _words("""

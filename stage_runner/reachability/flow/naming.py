@@ -32,8 +32,8 @@ class Naming:
         self._seen: set[object] = set()
         self._named: list[tuple[str, Site]] = []
         self._matched: list[tuple[Pattern, Site, bool]] = []
-        self._certain_up_to = self._possible_up_to = 0
-        self._importer: Site | None = None  # the first import of a name that is not known
+        self._used = 0
+        self._importers: set[str | None] = set()  # the packages that import by names which are not known
         self._generators: dict[str | None, Site] = {}  # by package: where it runs code that it has written
         self._written: dict[str | None, list[tuple[str, str]]] = defaultdict(list)  # the method calls in its strings
         self._groups: dict[str, list[str]] = {}
@@ -63,7 +63,7 @@ class Naming:
             self._named += [(name, flow.site()) for name in GENERATED_IMPORT.findall(text)]
 
     def computes_imports(self) -> None:
-        self._importer = self._importer or self._flow.site()
+        self._importers.add(self._flow.frame.code.source.package)
 
     def runs_generated_code(self) -> None:
         self._generators.setdefault(self._flow.frame.code.source.package, self._flow.site())
@@ -119,18 +119,27 @@ class Naming:
             self._matched.clear()
         else:
             self._call_from_generated_code()
-        if self._importer is None:
+        if not self._importers:
             return
-        for name, site in self._named[self._certain_up_to :]:
-            if site.frame.code.source.package is None and not site.why and flow.level.is_certain:
-                flow.later(site, partial(self._use, name))
-        self._certain_up_to = len(self._named)
-        if not flow.level.is_certain:
-            for name, site in self._named[self._possible_up_to :]:
-                if self._split(name, site.frame.code.source):
+        if flow.level.is_certain:
+            for name, site in self._named[self._used :]:
+                if site.frame.code.source.package is None and not site.why:
+                    flow.later(site, partial(self._use, name))
+        else:
+            named, self._named = self._named, []
+            for name, site in named:
+                if not self._may_be_imported(site.frame.code.source.package):
+                    self._named.append((name, site))
+                elif self._split(name, site.frame.code.source):
                     why = site.why or f"{name} is named in a string, and modules are imported by name"
                     flow.later(site._replace(why=why), partial(self._expose, name))
-            self._possible_up_to = len(self._named)
+        self._used = len(self._named)
+
+    def _may_be_imported(self, package: str | None) -> bool:
+        """A dependency's strings are for its own computed imports, or for those of a framework that it builds on."""
+        if package is None or package in self._importers:
+            return True
+        return not self._importers.isdisjoint(self._flow.program.packages[package].required)
 
     def _split(self, name: str, importer: SourceFile) -> tuple[str, list[str]] | None:
         """The longest module that the name starts with, and the attributes after it."""

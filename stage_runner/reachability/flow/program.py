@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from stage_runner.contracts.audit import Place
 from stage_runner.reachability.dependencies.layout import Release
 from stage_runner.reachability.project import is_test, project_files
@@ -64,6 +66,11 @@ class Package:
     name: str
     release: Release
     files: dict[str, SourceFile]
+
+    @cached_property
+    def required(self) -> set[str]:
+        """Optional requirements too."""
+        return {canonicalize_name(re.split(r"[^\w.-]", each)[0]) for each in self.release.requires}
 
     @classmethod
     def at(cls, name: str, release: Release, folder: Path, root: Path, overlay: Mapping[str, str]) -> "Package":

@@ -65,11 +65,12 @@ class StandardLibrary:
             "builtins.eval": self._execute,
             "builtins.exec": self._execute,
             "runpy.run_path": self._execute,
+            "contextlib.closing": self._closing,
             "functools.wraps": lambda _: IDENTITY,
             "functools.partial": self._partial,
             "functools.partialmethod": self._partial,
             "types.MethodType": lambda given: tuple(Bound(each, to) for each in given.at(0) for to in given.at(1)[:4]),
-            "typing.cast": self._cast,
+            "typing.cast": lambda given: given.at(1),
             "sys.modules.get": lambda given: flow.imports.loaded(given.at(0)) + NOTHING,
             "operator.attrgetter": self._getter,
             "operator.methodcaller": self._getter,
@@ -177,8 +178,10 @@ class StandardLibrary:
         setters = (*given.at(1, "fset"), *given.at(2, "fdel"))
         return _wrapped("property", given.at(0, "fget")) + _wrapped("setter", setters)
 
-    def _cast(self, given: Arguments) -> Values:
-        return given.at(1)
+    def _closing(self, given: Arguments) -> Values:
+        flow = self._flow
+        flow.calls.call(flow.attributes.load(given.at(0), "close"), Arguments())
+        return flow.containers.holding(given.node, given.at(0))
 
     def _getter(self, given: Arguments) -> Values:
         flow = self._flow

@@ -90,7 +90,7 @@ def _named_code(wording: Wording, installed: Package) -> list[Definition]:
     named = []
     qualifiers = {name for path in wording.paths for name in path.split(".")[:-1]}
     for name in sorted(wording.names):
-        found = difference.defined_as(installed, name, 40)
+        found = [each for each in difference.defined_as(installed, name, 40) if _is_pointed_at(each, wording)]
         # `a.b` means the b in a.
         holders = {path.split(".")[-2] for path in wording.paths if path.endswith(f".{name}")}
         inside = [each for each in found if each.owner in holders] or [
@@ -102,6 +102,16 @@ def _named_code(wording: Wording, installed: Package) -> list[Definition]:
         if len(found) <= MAX_NAMESAKES and (name not in qualifiers or name in wording.paths):
             named += [each for each in found if not each.short_name.endswith(("Error", "Exception", "Warning"))]
     return named
+
+
+def _is_pointed_at(definition: Definition, wording: Wording) -> bool:
+    if definition.kind == "function" and not definition.owner:
+        # A module's function is written alone, or after any of the packages that export it.
+        name = definition.short_name
+        return name in wording.names and (
+            name in wording.called or any(f".{each}".endswith(f".{name}") for each in wording.paths)
+        )
+    return wording.points_at(definition.short_name, definition.owner or definition.source.module)
 
 
 def _rate(changes: list[Change], wording: Wording) -> list[Rated]:
@@ -124,7 +134,7 @@ def _rate(changes: list[Change], wording: Wording) -> list[Rated]:
             if not each.isalpha() or not each.islower()
         )
         grounds = [
-            (NAMED, definition.short_name in wording.names, "the advisory names it"),
+            (NAMED, _is_pointed_at(definition, wording), "the advisory names it"),
             (CLASS_NAMED, definition.owner.rpartition(".")[2] in wording.names, "the advisory names its class"),
             (MODULE_NAMED, wording.names_module(definition.source.module), "the advisory names its module"),
             (DESCRIBED, bool(used), f"the change involves {', '.join(used[:3])}, which the advisory names"),
@@ -153,17 +163,20 @@ def _add_changes(location: Location, rated: list[Rated], named: list[Definition]
     # Changed helpers of the named code are part of the fix, and have other callers too.
     starts = [*named, *(code for each in leading for code in difference.affected_code(each.change, installed))]
     helpers = difference.used_by(starts, installed) if is_pinned or named else set()
+    # The clearer it is which change is the fix, the more another one needs in order to stay under suspicion.
+    is_clear = is_pinned or bool(named) or best >= DESCRIBED + ENOUGH
+    floor = best * (0.4 if is_clear else 0.2 if leading else 0)
+    files = {each.change.definition.source.file for each in leading}
     for each in rated:
         code, change = difference.affected_code(each.change, installed), each.change
-        confidence: Confidence
-        if each in leading or (len(rated) <= FEW_CHANGES and (not is_pinned or helpers & set(code))):
-            confidence = "likely"
-        elif (
-            each.is_named or each.score >= best * 0.4 or not (leading and (is_pinned or named or best >= 2 * DESCRIBED))
-        ) or (helpers & set(code) and each.score > 0):
-            confidence = "possible"
-        else:
+        is_helper = not helpers.isdisjoint(code)
+        is_likely = each in leading or (len(rated) <= FEW_CHANGES and (is_helper or not is_pinned))
+        is_near = (is_helper and (each.score > 0 or not is_pinned)) or (
+            not is_clear and change.definition.source.file in files
+        )
+        if not (is_likely or is_near or each.is_named or each.score >= floor):
             continue
+        confidence: Confidence = "likely" if is_likely else "possible"
         subject = {"function": "it", "class": "it", "statement": "a statement that uses it"}.get(change.definition.kind)
         if subject is None or (change.verb == "added" and change.definition.short_name):
             subject = change.definition.name

@@ -30,6 +30,8 @@ def changes(before: Package, after: Package) -> list[Change]:
         old, new = outline(source), outline(newer) if newer else {}
         for key, definition in old.items():
             if key not in new:
+                if definition.kind == "variable" and not definition.owner:
+                    continue  # whatever used it has changed too
                 found.append(Change(definition, "removed", definition.meaning))
             elif definition.text != new[key].text and definition.meaning != new[key].meaning:
                 lines = set(definition.meaning) ^ set(new[key].meaning)

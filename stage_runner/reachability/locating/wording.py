@@ -13,6 +13,7 @@ ADVICE = re.compile(
     re.IGNORECASE,
 )
 TOKEN = re.compile(r"[A-Za-z_][\w./:]*\w|[A-Za-z]")
+CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(\.|::)[A-Za-z]{2}")
 CALLED = r"functions?|methods?|class(?:es)?|API|filters?|modules?|decorator|loader|helper|component|tag|middleware"
 NAMED_IN_PROSE = re.compile(
     rf"""(\w+)['"`]?(?:\(| (?:template )?(?:{CALLED})\b)|(?:function|method|class) ['"`]?(\w+)"""
@@ -60,6 +61,8 @@ def words(text: str) -> set[str]:
 class Wording:
     names: frozenset[str]  # written as code, or called a function or a class
     paths: frozenset[str]  # dotted names and files, with dots
+    called: frozenset[str]  # those of the names that are said to be functions, and not just any word in a code span
+    modules: frozenset[str]  # said to be files or modules
     words: frozenset[str]
     speaks_of_native_code: bool
     speaks_of_malware: bool
@@ -71,28 +74,33 @@ class Wording:
         sentences = SENTENCE.split(text)
         fault = " ".join([sentences[0], *(each for each in sentences[1:] if not ADVICE.search(each))])
         quoted = {token for span in re.findall(r"`+([^`]{1,120})`", fault) for token in TOKEN.findall(span)}
-        coded = {
-            token
-            for token in TOKEN.findall(fault)
-            if re.search(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|[a-z]{2}[./:]+[A-Za-z]{2}", token)
-        }
+        tokens = quoted | {token for token in TOKEN.findall(fault) if CODE_LIKE.search(token)}
         prose = {each for pair in NAMED_IN_PROSE.findall(fault) for each in pair} | {*LISTED_IN_PROSE.findall(fault)}
-        paths = {re.sub(r"[/:]+", ".", token.removesuffix(".py")) for token in quoted | coded}
+        prose = {each for each in prose if stem(each.lower()) not in COMMON or f"{each}()" in fault}
+        paths = {re.sub(r"[/:]+", ".", token.removesuffix(".py")) for token in tokens}
         own = {name.lower() for name in own_names}
-        names = {name for path in paths for name in path.split(".")} | {
-            each for each in prose if stem(each.lower()) not in COMMON
-        }
+        names = {name for path in paths for name in path.split(".")} | prose
         joined = {stem(left.lower() + right.lower()) for left, right in pairwise(re.findall(r"[A-Za-z]+", fault))}
         return cls(
             names=frozenset(name for name in names if len(name) > 1 and name.lower() not in own),
             paths=frozenset(paths),
+            called=frozenset(prose),
+            modules=frozenset(re.findall(r"(\w+)(?:\.py\b|`? module\b)", fault)),
             words=frozenset((words(fault) | joined) - words(" ".join(own_names))),
             speaks_of_native_code=bool(NATIVE.search(text)),
             speaks_of_malware=bool(MALICIOUS.search(text)),
         )
 
+    def points_at(self, name: str, owner: str) -> bool:
+        """A plain word is a function's name only if it is said to be, or stands after its class's or module's."""
+        if name not in self.names:
+            return False
+        qualified = f".{owner.rpartition('.')[2]}.{name}".lower()
+        is_plain = name.isalpha() and name.islower()
+        return not is_plain or name in self.called or any(f".{path}".lower().endswith(qualified) for path in self.paths)
+
     def names_module(self, module: str) -> bool:
         """By a path that ends in it, or as a file or module on its own."""
         package, _, last = module.rpartition(".")
         tail = f"{package.rpartition('.')[2]}.{last}"
-        return bool(package) and any(path == last or f".{path}".endswith(f".{tail}") for path in self.paths)
+        return bool(package) and (last in self.modules or any(f".{path}".endswith(f".{tail}") for path in self.paths))

@@ -1,0 +1,75 @@
+"""Working out the vulnerable code from an advisory's text and its fix."""
+
+BYSTANDERS = "".join(f"def chore{number}():\n    return 'FLAW'\n" for number in range(6))
+
+
+def suspects(finding, confidence="likely"):
+    return {symbol.name.removeprefix("lib.") for symbol in finding.symbols if symbol.confidence == confidence}
+
+
+def test_only_a_change_of_behaviour_counts(judged):
+    before = "def a(x):\n    'Old words.'\n    return (x+1)\ndef b():\n    return 1\n__version__ = '2'"
+    after = (
+        "def a(x: int) -> int:\n    'New words.'\n    return x + 1  # why\ndef b():\n    return 2\n__version__ = '3'"
+    )
+    finding = judged("", before, fixed=after)
+    assert suspects(finding) == {"b"}
+    assert finding.symbols[0].reasons == ["it was changed in 3"]
+
+
+def test_the_text_picks_the_fix_out_of_a_large_release(judged):
+    library = BYSTANDERS + "def parse_header():\n    return 'FLAW'\n"
+    for text in ("`parse_header` is slow.", "Parsing a long header is slow."):
+        finding = judged("import lib\nlib.chore1()", library, text=text)
+        assert (suspects(finding), finding.verdict) == ({"parse_header"}, "unreachable")
+
+
+def test_when_the_text_picks_nothing_every_change_stays_under_suspicion(judged):
+    finding = judged("import lib\nlib.chore1()", BYSTANDERS, text="Something is wrong.")
+    assert (finding.verdict, finding.doubts[0].kind, len(suspects(finding, "possible"))) == ("unknown", "unlocated", 6)
+
+
+def test_a_changed_helper_of_the_named_function_counts_for_its_other_callers(judged):
+    library = "def load():\n    _read('FLAW')\ndef load_many():\n    _read(1)\ndef _read(x):\n    return 'FLAW'"
+    assert judged("import lib\nlib.load_many()", library, text="load() is unsafe.").verdict == "reachable"
+
+
+def test_a_changed_pattern_leads_to_the_functions_that_use_it(judged):
+    library = {
+        "lib/__init__.py": "from .rules import WORD\ndef split():\n    return WORD\ndef join():\n    pass",
+        "lib/rules.py": "import re\nLETTER = 'FLAW'\nWORD = re.compile(LETTER + '+')",
+    }
+    assert suspects(judged("", library)) == {"split"}
+
+
+def test_a_new_override_makes_its_class_the_suspect(judged):
+    before = "class Link(dict):\n    def close(self):\n        pass\n"
+    assert suspects(judged("", before, fixed=before + "    def update(self):\n        pass\n")) == {"Link"}
+
+
+def test_the_way_out_that_an_advisory_recommends_is_not_the_fault(judged):
+    library = BYSTANDERS + "def full_read():\n    pass\ndef safe_read():\n    pass"
+    assert suspects(judged("", library, text="full_read runs code. Use safe_read instead.")) == {"full_read"}
+
+
+def test_code_that_has_moved_since_the_installed_release_is_found(judged):
+    newer = {"lib/__init__.py": "", "lib/parts.py": "def cut():\n    return 'FLAW'"}
+    assert judged("import lib\nlib.cut()", newer, older="def cut():\n    return 0").verdict == "reachable"
+
+
+def test_code_that_has_been_renamed_since_is_not_cleared(judged):
+    assert (
+        judged("import lib\nlib.snip()", "def cut():\n    'FLAW'.x", older="def snip():\n    pass").verdict == "unknown"
+    )
+
+
+def test_compiled_code_is_unknown_once_loaded_and_reachable_where_the_advisory_names_it(judged):
+    library, native = "from ._fast import unpack_all", {"native_modules": ["lib._fast"], "has_native_code": True}
+    text = "A buffer overflow in unpack_all."
+    assert judged("import json", library, text=text, **native).verdict == "unreachable"
+    assert "native" in {doubt.kind for doubt in judged("import lib", library, text=text, **native).doubts}
+    assert judged("import lib\nlib.unpack_all()", library, text=text, **native).verdict == "reachable"
+
+
+def test_a_malicious_release_is_not_cleared_by_going_unused(judged):
+    assert judged("", "x = 1", text="This release has a backdoor.").doubts[0].kind == "malicious"
