@@ -6,6 +6,7 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.audit import VERDICTS, AuditFolder, AuditResult
 from stage_runner.contracts.declaration import NoParams
 from stage_runner.documents import load, save, write_atomically
+from stage_runner.investigation.applying import apply
 from stage_runner.reachability.outputs.markdown import markdown_report
 from stage_runner.reachability.outputs.openvex import openvex_document
 from stage_runner.reachability.outputs.sarif import sarif_log
@@ -17,6 +18,7 @@ MAX_RESULT_BYTES = 3 << 20
 def run(context: StageContext, params: NoParams) -> AuditResult:
     folder, spec = AuditFolder(context.folder), context.request.spec
     result = load(folder.analysis, AuditResult)
+    result.findings = apply(context.folder, result.findings)
     result.findings.sort(key=lambda each: (VERDICTS.index(each.verdict), each.tests_only, each.package, each.id))
     project = (spec.repository or spec.code_url).rstrip("/").rpartition("/")[2] or "project"
     write_atomically(folder.markdown, markdown_report(result, project).encode())
