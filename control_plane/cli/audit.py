@@ -23,12 +23,15 @@ def audit(
     ] = None,
     ref: options.Ref = None,
     time: options.Time = 600,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing that an earlier audit fetched.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse nothing from an earlier audit.")] = False,
     repository: options.Repository = None,
     model: options.Model = None,
     temperature: options.Temperature = None,
     prompt: options.Prompt = None,
     token_limit: options.TokenLimit = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, max=1000, metavar="N", help="With a model: its steps for each advisory.")
+    ] = None,
     no_sandbox: options.NoSandbox = False,
     server: options.Server = None,
     detach: options.Detach = False,
@@ -61,5 +64,7 @@ def audit(
         prompt=prompt,
         token_limit=token_limit,
     )
+    if steps:
+        spec.step_limit = steps
     with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
         follow_to_exit(client, client.submit([spec]), detach=detach, json=json)
