@@ -54,7 +54,7 @@ def listing(index: Index, path: str, source: Path, scratch: Path) -> dict[str, s
         "-iquote",
         kernel.source / Path(path).parent,
     ]
-    command = [*index.units[path][0].compiler(kernel.source), *flags, "-c", copy, "-o", scratch / "unit.o"]
+    command = [*index.units[path][0].compiler(kernel, kernel.source), *flags, "-c", copy, "-o", scratch / "unit.o"]
     if subprocess.run(command, cwd=kernel.build, capture_output=True).returncode:
         return None
     dump = ["objdump", "-dr", "--no-show-raw-insn", "--no-addresses", scratch / "unit.o"]

@@ -23,7 +23,7 @@ from stage_runner.livepatch.patches.reach import Reach
 from stage_runner.livepatch.programs import Programs
 
 OLDEST = (5, 8)  # before it, relocations for vmlinux were applied too late for the tables that a patch carries
-UNSUPPORTED_OPTIONS = ["CONFIG_CC_IS_CLANG", "CONFIG_X86_KERNEL_IBT", "CONFIG_CALL_PADDING"]
+UNSUPPORTED_OPTIONS = ["CONFIG_CC_IS_CLANG"]
 # What stands in the way of any live patch. kpatch-build would find most of it after compiling the whole kernel
 # twice, and a changed layout not at all.
 FOR_ANY_BUILDER = {"not_in_config", "no_change", "init_code", "changed_layout", "changed_data", "not_hookable"}

@@ -19,12 +19,13 @@ PACKAGES = {
     "dpkg-deb": "dpkg",
     "xz": "xz-utils",
 }
+TRIPLET = "x86_64-linux-gnu-"
 
 
 def find(program: str) -> str:
     if path := shutil.which(program):
         return path
-    remedy = f"Run: sudo apt-get install {PACKAGES.get(program, Path(program).name)}"
+    remedy = f"Run: sudo apt-get install {PACKAGES.get(program, Path(program).name.removeprefix(TRIPLET))}"
     raise ProblemError("missing_tool", f"Live patching needs {program}, which is not installed.", remedy)
 
 

@@ -23,6 +23,7 @@ OOPS = re.compile(
     r"|invalid opcode|INFO: task .* blocked|.*detected stall|watchdog: BUG|ftrace failed).*",
     re.MULTILINE,
 )
+SHUTTING_DOWN = re.compile(r"\n.*(reboot: |ACPI: PM: )")
 PASSED = "ok"
 
 
@@ -115,7 +116,7 @@ class Trial:
             verdict.steps.append(VerificationStep(name=name, passed=detail == PASSED))
             if detail != PASSED:
                 if name in ("boot", "load"):
-                    detail += f" ({last_lines(booted.console.partition('reboot: ')[0].rpartition(chr(10))[0], 2)})"
+                    detail += f" ({last_lines(SHUTTING_DOWN.split(booted.console)[0], 2)})"
                 verdict.steps[-1].detail = detail
                 code = "oops" if oops else "does_not_boot" if name == "boot" else f"{name}_failed"
                 verdict.problem = Problem(code=code, message=f"Verification failed at `{name}`: {detail}")

@@ -27,8 +27,19 @@ transition_ends() {
 }
 
 # Ftrace's own account: a hook that may change the instruction pointer is marked with I.
+is_listed() {
+    awk -v name="$2" -v object="$1" '$1 == name && (object == "vmlinux") != ($2 == "[" object "]") && / I / && /klp_ftrace_handler/' $HOOKS | grep -q .
+}
+
+# Ftrace lists code that has several names, as a system call has, under only one of them.
 is_hooked() {
-    awk -v name="$2" -v object="$1" '$1 == name && (object == "vmlinux") != ($2 == "[" object "]") && / I /' $HOOKS | grep -q .
+    is_listed "$1" "$2" && return
+    for address in $(grep -F " $2" /proc/kallsyms | awk -v name="$2" '$3 == name { print $1 }'); do
+        for alias in $(grep "^$address" /proc/kallsyms | awk '{ print $3 }'); do
+            is_listed "$1" "$alias" && return
+        done
+    done
+    return 1
 }
 
 mount -t tracefs tracefs /sys/kernel/tracing
@@ -58,9 +69,7 @@ say "patched ok"
 run_check after
 
 echo 0 >"$PATCH/enabled" && transition_ends || fail "revert a task stays inside the patch"
-while read -r object name _; do
-    ! is_hooked "$object" "$name" || fail "revert $name is still hooked"
-done </functions
+! grep -q klp_ftrace_handler $HOOKS || fail "revert a function is still hooked"
 say "revert ok"
 if [ -n "$REMOVABLE" ]; then
     # The kernel lets go of the module in the background.

@@ -12,6 +12,7 @@ from stage_runner.contracts.livepatch import KernelFacts, LivepatchFolder
 from stage_runner.contracts.task import TaskSpec
 
 INDEX = "index-1"  # the number is the version of its format
+GENERATED = "generated"  # in the index
 PACKAGE_VERSION = "package-version"
 MODULE_FILE = re.compile(r"(.+)\.ko(\.(xz|gz|zst))?")
 BUILD_OUTPUT = [".config", "Module.symvers", "include/config/auto.conf", "include/generated/utsrelease.h"]

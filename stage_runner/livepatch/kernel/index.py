@@ -13,7 +13,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.livepatch import VMLINUX
 from stage_runner.livepatch.guest.symbols import read_symbols
 from stage_runner.livepatch.kernel.compression import decompress
-from stage_runner.livepatch.kernel.files import Kernel
+from stage_runner.livepatch.kernel.files import GENERATED, Kernel
 from stage_runner.livepatch.kernel.includes import find_includers
 from stage_runner.livepatch.kernel.units import Unit, list_units
 from stage_runner.livepatch.programs import Programs
@@ -67,7 +67,7 @@ def write_index(kernel: Kernel, folder: Path, programs: Programs) -> None:
     (folder / VMLINUX).write_bytes(vmlinux)
     with ThreadPoolExecutor(1) as beside:
         symbols = beside.submit(read_symbols, kernel, programs)
-        units = list_units(kernel, programs)
+        units = list_units(kernel, folder / GENERATED, programs)
         (folder / UNITS).write_text(json.dumps([astuple(unit) for unit in units]))
         (folder / INCLUDERS).write_text(json.dumps(find_includers(kernel.source, (unit.source for unit in units))))
         (folder / SYMBOLS).write_text(symbols.result())

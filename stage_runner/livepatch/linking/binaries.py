@@ -8,11 +8,13 @@ from functools import cached_property
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.livepatch import VMLINUX
 from stage_runner.livepatch import elf
-from stage_runner.livepatch.elf import Elf, Relocation, Section
+from stage_runner.livepatch.elf import Elf, Relocation, Section, Symbol
 from stage_runner.livepatch.kernel.compression import read_module
 from stage_runner.livepatch.kernel.index import Index
+from stage_runner.livepatch.objects import tables
 from stage_runner.livepatch.objects.comparison import is_init
 
+ENDBR64 = b"\xf3\x0f\x1e\xfa"
 SECTION_SPACING = 1 << 32  # a module has no addresses yet, so its sections get some that lie far apart
 
 
@@ -40,6 +42,15 @@ class Binary:
     def is_freed(self, address: int) -> bool:
         section = self.section_at(address)
         return section is not None and is_init(section.name)
+
+    def takes_indirect_calls(self, address: int) -> bool:
+        """Under indirect branch tracking, the kernel seals the functions whose addresses it never takes."""
+        seals = self.elf.section(tables.SEALED)
+        if seals is None or not (section := self.section_at(address)) or not section.flags & elf.EXECUTE:
+            return True
+        entry = Relocation(0, elf.R_PC32, Symbol(""), 0)
+        sealed = (self.aim(seals.address + offset, entry) for offset in range(0, len(seals.data), entry.width))
+        return self.read(address, len(ENDBR64)) == ENDBR64 and address not in sealed
 
     def aim(self, address: int, relocation: Relocation) -> int | None:
         """The address that the relocation's symbol has here, given the address of its site."""

@@ -9,8 +9,9 @@ from stage_runner.livepatch import elf
 from stage_runner.livepatch.elf import Elf, Relocation, Section, Symbol
 from stage_runner.livepatch.linking.resolving import Carried, Existing, Imported, Origin, Resolver
 from stage_runner.livepatch.objects import tables
-from stage_runner.livepatch.objects.pairing import is_plain_data
+from stage_runner.livepatch.objects.pairing import is_bookkeeping, is_plain_data
 from stage_runner.livepatch.objects.pieces import Piece, Reference, Span
+from stage_runner.livepatch.objects.signatures import is_constant, stem
 
 FUNCTION_ALIGNMENT = 16
 
@@ -21,8 +22,8 @@ class Extraction:
     elf: Elf = field(default_factory=Elf)
     pieces: list[Carried] = field(default_factory=list)
     outside: dict[Imported | Existing, Symbol] = field(default_factory=dict)
-    # New functions whose addresses are taken. The kernel may still call them after the patch is disabled.
-    callbacks: set[str] = field(default_factory=set)
+    # What is new and has its address taken. The kernel may still use it after the patch is disabled.
+    pointed_to: set[str] = field(default_factory=set)
     _copies: dict[Span, Symbol] = field(default_factory=dict)
 
     def take(self, origin: Origin, piece: Piece) -> Symbol:
@@ -32,6 +33,11 @@ class Extraction:
             self._link(self.pieces[linked])
             linked += 1
         return symbol
+
+    @property
+    def late_objects(self) -> set[str]:
+        """The modules with whose loading some of the relocations are applied."""
+        return {each.applied_with or "" for part in self.elf.sections for each in part.relocations if _is_late(each)}
 
     def _section(self, name: str, like: Section) -> Section:
         if (section := self.elf.section(name)) is None:
@@ -116,13 +122,21 @@ class Extraction:
             symbol = self._copies[target]
         elif isinstance(source := self.resolver.resolve(user.origin, target), Carried):
             symbol = self._copy(source)
-            if source.piece.is_function and not reference.is_call:
-                self.callbacks.add(source.piece.name)
+            if _takes_address(reference, source.piece):
+                self.pointed_to.add(stem(source.piece))
         else:
             symbol = self._outside(source)
             if isinstance(source, Existing):
                 applied_with = VMLINUX if source.object == VMLINUX else user.origin.object
+                if not reference.is_call:
+                    self._check_pointer(source)
         return Relocation(start + reference.offset, reference.type, symbol, reference.addend, applied_with)
+
+    def _check_pointer(self, source: Existing) -> None:
+        """QEMU does not enforce indirect branch tracking, so verification would not find this out."""
+        if not self.resolver.binaries[source.object].takes_indirect_calls(source.address):
+            message = f"The fix takes the address of {source.name}(), which this kernel forbids calling by pointer."
+            raise ProblemError("not_hookable", message, "Take the address of a new function that calls it.")
 
     def _outside(self, source: Imported | Existing) -> Symbol:
         if source not in self.outside:
@@ -133,6 +147,13 @@ class Extraction:
             self.outside[source] = symbol
             self.elf.symbols.append(symbol)
         return self.outside[source]
+
+
+def _takes_address(reference: Reference, piece: Piece) -> bool:
+    """The kernel's code model reads and writes a variable relative to the instruction, and points to it absolutely."""
+    if piece.is_function:
+        return not reference.is_call
+    return reference.type != elf.R_PC32 and not is_constant(piece) and not is_bookkeeping(piece)
 
 
 def _is_late(relocation: Relocation) -> bool:

@@ -16,6 +16,8 @@ from stage_runner.livepatch.linking.binaries import Binaries
 from stage_runner.livepatch.linking.extraction import Extraction
 from stage_runner.livepatch.linking.resolving import Imported, Origin, Resolver
 
+RELOADS_MODULES = (6, 3)  # from here on, the kernel undoes a module's live-patch relocations when it is unloaded
+
 Hooks = list[tuple[PatchedFunction, Symbol]]
 
 
@@ -32,12 +34,15 @@ def link(job: Job, units: list[ChangedUnit]) -> Product:
     module = Elf.parse(_build_skeleton(job, binaries, hooks, extraction).read_bytes())
     _merge(module, extraction.elf, {_placeholder(number): symbol for number, (_, symbol) in enumerate(hooks)})
     replacements = {symbol.name for _, symbol in hooks}
-    product = Product(module.to_bytes(), [function for function, _ in hooks], removable=not extraction.callbacks)
+    product = Product(module.to_bytes(), [function for function, _ in hooks], removable=not extraction.pointed_to)
     carried = {each.piece.name for each in extraction.pieces if each.piece.is_function}
     product.new_functions = sorted(carried - replacements - {function.name for function, _ in hooks})
-    if extraction.callbacks:
-        names = ", ".join(sorted(extraction.callbacks))
+    if extraction.pointed_to:
+        names = ", ".join(sorted(extraction.pointed_to))
         product.notes.append(f"The kernel may keep pointers to {names}, so the module can be disabled but not removed.")
+    if extraction.late_objects and job.index.kernel.version < RELOADS_MODULES:
+        names = ", ".join(sorted(extraction.late_objects))
+        product.notes.append(f"If {names} is unloaded, this kernel cannot load it again until the patch is removed.")
     if needed := module.modinfo("depends"):
         product.notes.append(f"The fix makes new use of {needed}, which must be loaded first.")
     return product
@@ -87,7 +92,7 @@ def _build_skeleton(job: Job, binaries: Binaries, hooks: Hooks, extraction: Extr
         namespaces=sorted({job.index.exports[name].namespace for name in imports} - {""}),
         banner=_c_string(banner),
         release=_c_string(kernel.facts.release.encode()),
-        removable=not extraction.callbacks,
+        removable=not extraction.pointed_to,
     )
     folder.mkdir()
     (folder / f"{job.name}.c").write_text(source)

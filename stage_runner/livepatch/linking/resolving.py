@@ -53,6 +53,7 @@ class Existing:
     object: str
     name: str
     position: int
+    address: int
 
     @property
     def symbol_name(self) -> str:
@@ -122,7 +123,7 @@ class Resolver:
     def _existing(self, user: Origin, owner: str, name: str, address: int) -> Existing:
         if self.binaries[owner].is_freed(address):
             raise _freed(name, user)
-        return Existing(owner, name, self.binaries[owner].position(name, address))
+        return Existing(owner, name, self.binaries[owner].position(name, address), address)
 
 
 def _freed(name: str, user: Origin) -> ProblemError:

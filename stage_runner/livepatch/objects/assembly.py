@@ -1,4 +1,4 @@
-"""Two changes to the compiler's output. Made here, and not with flags, they cannot alter what it inlines or clones."""
+"""Changes to the compiler's output. Made here, and not with flags, they cannot alter what it inlines or clones."""
 
 import re
 
@@ -11,6 +11,9 @@ JUMP_LABEL = re.compile(
     \s*\.quad\ (?P<key>\S+)(?P<flags>(?:\ \+\ \d)+)\ -\ \.\s*\.popsection""",
     re.VERBOSE,
 )
+RUNTIME_POINTER = re.compile(
+    r"mov \$\d+,(%\w+)\s*1:\s*\.pushsection runtime_ptr_(\w+),.*\s*\.long 1b - 8 - \.\s*\.popsection"
+)
 
 
 def name_every_reference(assembly: str) -> tuple[str, set[str]]:
@@ -22,6 +25,11 @@ def name_every_reference(assembly: str) -> tuple[str, set[str]]:
     static = {"".join(groups) for groups in DEFINED.findall(assembly)} - set(VISIBLE.findall(assembly))
     static = {name for name in static if name.startswith(".LC") or not name.startswith(".L")}
     return assembly + "".join(f"\t.globl\t{name}\n" for name in sorted(static)), static
+
+
+def without_boot_patching(assembly: str) -> str:
+    """The kernel writes some addresses into its own code at boot, and into no module's. A patch reads the variable."""
+    return RUNTIME_POINTER.sub(r"movq \2(%rip), \1", without_jump_labels(assembly))
 
 
 def without_jump_labels(assembly: str) -> str:

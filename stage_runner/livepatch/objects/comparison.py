@@ -122,7 +122,7 @@ class _Comparison:
         if old.section.name in NO_INSTRUMENTATION:
             return f"it lies in {old.section.name}, where ftrace must not run"
         if old.name in self.old.entered_inside:
-            return "other code jumps into the middle of it"
+            return "other code, or a table that is unknown here, refers into the middle of it"
         for each in old.spans[0].references:
             if isinstance(each.target, Symbol) and each.target.name == "__fentry__" and each.offset in FENTRY_OFFSETS:
                 return None

@@ -39,7 +39,7 @@ class Compilation:
         self._compiler("-g", "-gno-split-dwarf", "-Wno-error", "-S", self.tree / self.unit.source, "-o", self._assembly)
         text, static = self._read_assembly()
         # With -mshared, a jump to another function is never shortened, and so always has a relocation.
-        self._assemble(assembly.without_jump_labels(text), self._object, "-Wa,-mshared")
+        self._assemble(assembly.without_boot_patching(text), self._object, "-Wa,-mshared")
         return cut(Elf.parse(self._object.read_bytes()), static), read_layouts(self._object, self.programs)
 
     def as_in_kernel(self) -> Elf:
@@ -52,13 +52,13 @@ class Compilation:
         """With objtool's tables: unwinding, on which the consistency model rests, and the mitigations' sites."""
         if self.unit.objtool:
             objtool = self.kernel.build / "tools/objtool/objtool"
-            done = self.programs.run([objtool, *shlex.split(self.unit.objtool), self._object])
+            done = self.programs.run([objtool, *shlex.split(self.unit.objtool), self._object], env={"SRCARCH": "x86"})
             if not done.ok:
                 raise ProblemError("objtool_failed", f"objtool failed on {self.unit.source}: {last_lines(done.text)}")
         return cut(Elf.parse(self._object.read_bytes()), self._read_assembly()[1])
 
     def preprocessed(self) -> list[str]:
-        command = [*self.unit.compiler(self.tree), "-E", "-P", str(self.tree / self.unit.source)]
+        command = [*self.unit.compiler(self.kernel, self.tree), "-E", "-P", str(self.tree / self.unit.source)]
         return self.programs.run(command, cwd=self.kernel.build, data=True).text.split()
 
     def _read_assembly(self) -> tuple[str, set[str]]:
@@ -71,6 +71,6 @@ class Compilation:
         source.unlink()
 
     def _compiler(self, *arguments: str | Path) -> None:
-        done = self.programs.run([*self.unit.compiler(self.tree), *arguments], cwd=self.kernel.build)
+        done = self.programs.run([*self.unit.compiler(self.kernel, self.tree), *arguments], cwd=self.kernel.build)
         if not done.ok:
             raise CompileError(done.text.replace(f"{self.tree}/", ""))

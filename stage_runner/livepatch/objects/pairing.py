@@ -13,12 +13,13 @@ from stage_runner.livepatch.objects.pieces import Piece, Pieces
 from stage_runner.livepatch.objects.signatures import by_content, is_numbered, signature, stem
 
 # What macros keep for one place in the code: that it has warned, its rate limit, its lock class, its debug switch.
-BOOKKEEPING = re.compile(r"__already_done|__warned|__print_once|_+rs$|\w*_key$|__UNIQUE_ID_ddebug|descriptor$")
-ONCE_KEY = "___once_key"  # guards real work, whatever its name
+BOOKKEEPING = re.compile(r"__already_done|__warned|__print_once|_+rs$|__key$")
+DEBUG_SWITCHES = ("__dyndbg", "__verbose")
 
 
 def is_bookkeeping(piece: Piece) -> bool:
-    return is_numbered(piece) and stem(piece) != ONCE_KEY and bool(BOOKKEEPING.match(stem(piece)))
+    is_known = BOOKKEEPING.match(stem(piece)) or piece.section.name in DEBUG_SWITCHES or not piece.spans[0].data
+    return is_numbered(piece) and bool(is_known)
 
 
 def holds_state(piece: Piece) -> bool:
@@ -89,7 +90,7 @@ class _Pairing:
 def is_plain_data(piece: Piece) -> bool:
     """A module can bring its own. Other sections register something with the kernel, or are gone after boot."""
     name = piece.section.name
-    return name.startswith((".rodata", ".bss", ".data")) or name in ("__dyndbg", "__verbose")
+    return name.startswith((".rodata", ".bss", ".data")) or name in DEBUG_SWITCHES
 
 
 def _users(pieces: Pieces) -> dict[Piece, frozenset[str]]:

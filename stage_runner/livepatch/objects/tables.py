@@ -20,10 +20,11 @@ TABLES = {
     ".smp_locks": 4,
     ".retpoline_sites": 4,
     ".return_sites": 4,
-    ".call_sites": 4,
 }
-# What a patch does without. A static call then goes through its trampoline, which the kernel keeps up to date.
-LEFT_OUT = {".static_call_sites", ".static_call_tramp_key", ".ibt_endbr_seal", "__patchable_function_entries"}
+SEALED = ".ibt_endbr_seal"
+# What a patch does without. A static call then goes through its trampoline, which the kernel keeps up to date, and
+# a call that is not counted only makes the kernel refill its return stack sooner.
+LEFT_OUT = {".static_call_sites", ".static_call_tramp_key", ".call_sites", SEALED, "__patchable_function_entries"}
 # Code that belongs to a function, but lies apart from it under no name.
 FRAGMENTS = {REPLACEMENTS, ".altinstr_aux", ".fixup"}
 
