@@ -1,9 +1,8 @@
 """Findings as SARIF 2.1.0, which code-scanning services and editors read."""
 
-from importlib import metadata
 from typing import Any
-from urllib.parse import quote
 
+from stage_runner import sarif
 from stage_runner.contracts.crashes import FindingRecord, Frame
 from stage_runner.crashes.rating import rate
 from stage_runner.crashes.signature import VERSION
@@ -18,12 +17,7 @@ def sarif_log(records: list[FindingRecord]) -> dict[str, Any]:
     """False positives are left out, and unconfirmed crashes are notes."""
     shown = [record for record in records if record.finding.verdict != "false_positive"]
     rules = {rule["id"]: rule for rule in map(_rule, shown)}
-    driver = {"name": "Harrow", "version": metadata.version("harrow"), "rules": list(rules.values())}
-    return {
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{"tool": {"driver": driver}, "results": [_result(record) for record in shown]}],
-    }
+    return sarif.log(list(rules.values()), [_result(record) for record in shown])
 
 
 def _rule(record: FindingRecord) -> dict[str, Any]:
@@ -48,8 +42,7 @@ def _result(record: FindingRecord) -> dict[str, Any]:
     return {
         "ruleId": _rule(record)["id"],
         "level": LEVELS[finding.severity] if finding.severity else "note",
-        # Brackets would read as a link, and braces as a placeholder.
-        "message": {"text": text.translate({ord("["): r"\[", ord("]"): r"\]", ord("{"): "{{", ord("}"): "}}"})},
+        "message": sarif.message(text),
         "locations": [_location(place)] if place.file else [],
         "stacks": [{"frames": frames}] if frames else [],
         "partialFingerprints": {f"harrowSignature/v{VERSION}": finding.id},
@@ -58,8 +51,5 @@ def _result(record: FindingRecord) -> dict[str, Any]:
 
 
 def _location(frame: Frame) -> dict[str, Any]:
-    artifact = {"uri": quote(frame.file), "uriBaseId": "%SRCROOT%"}
-    return {
-        "physicalLocation": {"artifactLocation": artifact, "region": {"startLine": max(frame.line, 1)}},
-        "logicalLocations": [{"name": frame.function, "kind": "function"}],
-    }
+    function = {"name": frame.function, "kind": "function"}
+    return sarif.location(frame.file, frame.line) | {"logicalLocations": [function]}
