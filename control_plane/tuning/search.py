@@ -30,11 +30,12 @@ class Planned:
 
 
 def plan(case: Case, recipes: Sequence[Recipe], repeats: int, baseline: bool) -> list[Planned]:
-    """No trial starts from what another has learned."""
+    """No trial starts from what another has learned, nor does its corpus take the place of the repository's own."""
+    apart = {"fresh": True, "repository": case.spec.repository or f"tuning:{case.spec.code_url[-200:]}"}
     runs: list[tuple[Recipe | None, int]] = [(recipe, repeat) for repeat in range(repeats) for recipe in recipes]
     planned = []
     for recipe, repeat in [*runs, *[(None, 0)] * baseline]:
-        spec = case.spec.model_copy(update={"fresh": True, **(recipe.model_dump() if recipe else {"model": NO_MODEL})})
+        spec = case.spec.model_copy(update=apart | (recipe.model_dump() if recipe else {"model": NO_MODEL}))
         facts = f"{spec.model_dump_json(exclude_defaults=True)} {case.expected} {repeat}"
         planned.append(Planned(case, recipe, spec, hashlib.sha256(facts.encode()).hexdigest()[:16]))
     return planned

@@ -15,7 +15,7 @@ MAX_NAMES = 64
 MAX_STEPS = 2000
 MAX_DEPTH = 40
 # With any of these, a file can change a variable without naming it.
-REBINDERS = {"exec", "eval", "globals", "locals", "vars", "setattr", "__dict__", "__globals__", "_getframe"}
+REBINDERS = {"exec", "eval", "globals", "locals", "vars", "setattr", "__dict__", "__globals__", "modules", "_getframe"}
 READING_METHODS = {"get", "keys", "values", "items", "index", "count"}
 READING_FUNCTIONS = {"len", "sorted", "list", "tuple", "set", "frozenset"}
 DEFERRED = ast.Lambda | Function | ast.GeneratorExp | ast.ClassDef
@@ -196,7 +196,9 @@ class Prover:
                 stored = isinstance(node, ast.Attribute) and node.attr == name and not isinstance(node.ctx, ast.Load)
                 quoted = isinstance(node, ast.Constant) and str(node.value).rpartition(".")[2] == name
                 starred = module is self.module and isinstance(node, ast.alias) and node.name == "*"
-                if stored or quoted or starred or name_of(node) in REBINDERS:
+                probed = isinstance(node, ast.Call) and name_of(node.func) == "getattr"
+                probed = probed and self.name in map(name_of, ast.iter_child_nodes(node))
+                if stored or quoted or starred or probed or name_of(node) in REBINDERS:
                     raise OpenError(f"`{name}` may be changed by `{ast.unparse(node)[:60]}`")
 
     def _require_only_read(self, table: ast.Name) -> None:

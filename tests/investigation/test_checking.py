@@ -124,7 +124,7 @@ KEY = "-----BEGIN PRIVATE KEY-----" + "A" * 64
     [
         (edited(GUARDED, "raise ValueError(style)", "print(style)"), SAFE, "whatever a caller passes"),
         (edited(GUARDED, '"bold"', '"bold", "expand"'), SAFE, "can take bold, expand, plain"),
-        (edited(GUARDED, '"bold"', '"fancy"'), ["plain", "fancy"], "the analysis says reachable"),
+        (edited(GUARDED, '"plain"', '"fancy"'), ["bold", "fancy"], "the analysis says reachable"),
         (GUARDED | {"other.py": ELSEWHERE}, SAFE, "the analysis says unknown"),
         (GUARDED | {"plugin.py": "import app\napp.STYLES += ('expand',)\n"}, SAFE, "may be changed"),
         (edited(GUARDED, "import inkwell", f"import inkwell  # {KEY}."), SAFE, "holds a key"),

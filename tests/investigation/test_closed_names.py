@@ -64,6 +64,7 @@ OPEN = {
     "private_as_value": "def _f(n):\n use(n)\n_f('a')\nregister(_f)",
     "private_decorated": "@route\ndef _f(n):\n use(n)\n_f('a')",
     "private_spread": "def _f(n='a'):\n use(n)\n_f(**options)",
+    "private_by_name": "def _f(n):\n use(n)\n_f('a')\ngetattr(sys.modules[__name__], x)(y)",
     "itself": "def f():\n n = 'a'\n while True:\n  n = n + 'a'\n  use(n)",
 }
 
@@ -90,6 +91,7 @@ def test_a_name_that_only_looks_limited_stays_open(case):
         "import app\napp.OK = everything",
         "from app import OK as mine\nmine.add(x)",
         "import app\nsetattr(app, key, value)",
+        "import app\ngetattr(app, key).add(x)",
         "patch('app.OK', everything)",
     ],
 )

@@ -87,7 +87,7 @@ def test_the_best_recipe_is_reported_and_a_task_can_use_it(tune, harrow, thinkin
     assert ranking == [(1, 300), (0.5, 100), (0.5, 100), (0.5, 300)]
     assert (report["without_model"]["successes"], report["without_model"]["tokens"]) == (1, 0)
     assert "Best: few-shot at 0" in printed and "may be chance" in printed
-    assert all(launch.request.spec.fresh for launch in thinking.started)
+    assert all(launch.request.spec.fresh and "tuning:" in launch.request.spec.repository for launch in thinking.started)
 
     def recipe_of(*options):
         spec = json.loads(harrow("fuzz", "hard", "--json", "--recipe", "optimization_report.json", *options)[1])["spec"]
