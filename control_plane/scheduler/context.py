@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from control_plane.executors.base import Executor
 from control_plane.models import connection_for
 from control_plane.output import OutputFolder
+from control_plane.package_index import audit_environment
 from control_plane.scheduler.graphs import Graphs
 from control_plane.settings import Settings
 from control_plane.store.leases import Holder, Lease
@@ -64,6 +65,8 @@ class HeldTask:
         addresses = {"HARROW_CVE_URL": settings.cve_url, "HARROW_PATCH_URL": settings.patch_url}
         addresses["HARROW_DEBIAN_SOURCES"] = settings.debian_sources
         secrets |= {name: address for name, address in addresses.items() if address}
+        if self.spec.kind == "audit":
+            secrets |= audit_environment()
         with suppress(OSError):
             known_hosts = settings.git_known_hosts.read_text(errors="replace")
             if len(known_hosts) < 100_000:  # the kernel refuses a variable past 128 KiB
