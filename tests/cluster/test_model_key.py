@@ -39,11 +39,11 @@ BUILD = "env >/task/build-environment; $CC -c parcel.c && ar rcs libparcel.a par
 
 
 @contextmanager
-def scripted_model(harrow):
+def scripted_model(harrow, serve=SERVE, answer=parcel.OPENING):
     """It runs in the control plane's pod, which has Python and an address, and it is not told the key."""
     (pod,) = (pod for pod in objects("pods", CONTROL_PLANE) if pod["metadata"]["name"] == harrow.replicas()[0])
-    code = (ROOT / "tests/support/model_server.py").read_text().replace(KEY, "") + SERVE
-    arguments = [code, pod["status"]["podIP"], json.dumps(parcel.OPENING)]
+    code = (ROOT / "tests/support/model_server.py").read_text().replace(KEY, "") + serve
+    arguments = [code, pod["status"]["podIP"], json.dumps(answer)]
     server = start_kubectl("exec", "--stdin", pod["metadata"]["name"], "--", "python", "-c", *arguments)
     try:
         settings = {"model": "scripted", "model_base_url": server.stdout.readline().strip(), "model_api_key": KEY}
