@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test test-cluster test-livepatch test-model lint
+.PHONY: setup demo test test-browser test-cluster test-livepatch test-model lint
 
 setup:
 	@scripts/setup
@@ -11,6 +11,12 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -n auto
+
+# In Chromium, against the real server.
+test-browser:
+	@scripts/setup --browser
+	$(BIN)/python frontend-next/export.py --packages
+	$(BIN)/pytest -n 2 --dist loadfile tests/browser
 
 # Against the cluster in KUBECONFIG. docs/deploying.md says what it needs.
 test-cluster: setup
@@ -30,3 +36,5 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python frontend-next/export.py --packages
+	npm --prefix frontend-next run --silent check

@@ -30,6 +30,17 @@ CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]
 
 # .dockerignore names what this takes.
 COPY . /opt/harrow-source/
-RUN pip install --quiet --no-cache-dir --disable-pip-version-check --no-deps --no-build-isolation /opt/harrow-source
+# Unless `make setup` has built the dashboard from these sources, Node comes to build it and leaves again.
+RUN --mount=type=secret,id=ca \
+    if ! python3 /opt/harrow-source/frontend-next/export.py --check; then \
+        if [ -e /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca; fi \
+     && export DEBIAN_FRONTEND=noninteractive \
+     && apt-get update -qq && apt-get install -y -qq --no-install-recommends npm >/dev/null \
+     && python3 /opt/harrow-source/frontend-next/export.py \
+     && apt-get purge -y -qq --auto-remove npm >/dev/null && apt-get clean \
+     && rm -rf /var/lib/apt/lists/* /root/.npm; \
+    fi \
+ && pip install --quiet --no-cache-dir --disable-pip-version-check --no-deps --no-build-isolation /opt/harrow-source \
+ && rm -rf /opt/harrow-source/frontend-next
 
 USER 10001:10001
