@@ -22,6 +22,7 @@ LONGEST_STAGE = 4 * 3600.0
 SHORTEST_STAGE = 1.0
 REPORT_SECONDS = 20.0
 WRITING_SHARE, TRIAL_SHARE, VERDICT_SHARE = 0.6, 0.7, 0.8  # of the time left
+FULL_TRIAL = 0.8  # of its CPU time
 MODEL_ROUNDS = 3  # one harness, and two repairs of it
 
 
@@ -81,6 +82,10 @@ def trial(state: HarnessState) -> Step | None:
     if outcome.output:
         state.count(outcome.output)
         state.result.rounds = int(outcome.output.executions > 0)
+        if (spent := outcome.output.fuzz_cpu_seconds) < FULL_TRIAL * state.spec.trial_seconds - 1:
+            state.result.warnings.append(
+                f"The trial had only {spent:.0f} of its {state.spec.trial_seconds:g} CPU seconds."
+            )
     return "verdicts" if state.crashed else "report"
 
 

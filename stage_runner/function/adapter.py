@@ -19,14 +19,15 @@ from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.lengths import count_beside, is_bytes, is_character, length_of
 
 NAME = "feed_target"
-END = words.Vocabulary("last stop", run_on="end limit")
+END = words.Vocabulary("last stop lim", run_on="end limit")
 FORMAT = words.Vocabulary("fmt format msg message")
 UNOPTIMISED = (
     "/* Unoptimised, or the compiler would drop a call whose result goes unused. */\n__attribute__((optnone))\n"
 )
 MAX_ELEMENTS = 64
-SMALLEST_FIXED_SIZE = 8
-FIXED_SIZE = re.compile(r"sizeof\b.*|[A-Z][A-Z_0-9]+|\d\d+")
+USUAL_ARRAY = 64
+FIXED_SIZE = re.compile(r"sizeof\b.*|[A-Z][A-Z_0-9]+|[1-9]\d{1,3}")
+FILLS = re.compile(r"printf|cpy|memset")
 CONSTANT = re.compile(r"-?\d\w*|[A-Z]\w*_\w+|[a-z]\w*[A-Z]\w*|true|false")
 
 
@@ -65,8 +66,8 @@ class _Writer:
             """Bytes go first, so that they get the payload and claim their lengths."""
             pointee = _innermost(self.params[at].type)
             if self._is_end(at):
-                return 2
-            return 4 if self.params[at].type.is_number else int(not pointee.const) if is_bytes(pointee) else 3
+                return 3
+            return 4 if self.params[at].type.is_number else int(not pointee.const) if is_bytes(pointee) else 2
 
         for at in sorted(range(len(self.params)), key=turn):
             if at not in self.notes:
@@ -139,10 +140,10 @@ class _Writer:
         if pointee and (ctype.reference or self._rule(param, "cursor") or pointee.const):
             inner = param.model_copy(update={"name": f"{param.name}_value", "type": pointee})
             self.rules[inner.name] = self.rules[param.name] = self.rules.get(param.name, [])
-            note = self._bytes(at, inner) if is_bytes(pointee.target) else self._supply(at, inner)
+            note = self._bytes(at, inner) if self._is_range(at, pointee) else self._supply(at, inner)
             supplies.bind(param.name, ctype, f"&{inner.name}")
             return f"the address of a pointer to {note}"
-        if is_bytes(ctype.target) and not ctype.reference:
+        if self._is_range(at, ctype) and not ctype.reference:
             return self._bytes(at, param)
         return self._elements(at, param, ctype.target)
 
@@ -150,6 +151,12 @@ class _Writer:
         """At each call site. Empty where one only takes the function's address."""
         position = at - (self.target.kind == "method")
         return ["".join((site.arguments or [])[position : position + 1]) for site in self.study.direct_callers]
+
+    def _smallest_passed(self, at: int) -> int:
+        """0 unless every caller passes a fixed size."""
+        passed = self._passed(at)
+        is_fixed = passed and all(map(FIXED_SIZE.fullmatch, passed))
+        return min(int(each) if each.isdigit() else USUAL_ARRAY for each in passed) if is_fixed else 0
 
     def _number(self, at: int, param: Variable) -> str:
         """A static function has no callers but those in its file, so their constants are all that it can be given."""
@@ -174,14 +181,20 @@ class _Writer:
         self.supplies.take(param)
         return "a callback of the harness's"
 
+    def _is_range(self, at: int, pointer: CType) -> bool:
+        """Bytes, or numbers that another parameter marks the end of."""
+        return is_bytes(pointer.target) or self._is_end(at) or self._end_of(at) is not None
+
     def _is_end(self, at: int) -> bool:
-        pointers = [each for each in self.params if each.type.target and is_bytes(_innermost(each.type))]
-        return self.params[at] in pointers and self.params[at].name in END and any(p.name not in END for p in pointers)
+        own = self.params[at]
+        starts = (each for each in self.params if each.name not in END and _holds_alike(each.type, own.type))
+        return own.name in END and any(starts)
 
     def _end_of(self, at: int) -> int | None:
         """The parameter that marks where this one's bytes end."""
         constant = _innermost(self.params[at].type).const
-        ends = [other for other in range(len(self.params)) if self._is_end(other) and other not in self.notes]
+        free = (other for other in range(len(self.params)) if self._is_end(other) and other not in self.notes)
+        ends = [other for other in free if _holds_alike(self.params[other].type, self.params[at].type)]
         alike = [other for other in ends if _innermost(self.params[other].type).const == constant] or ends
         single = [other for other in alike if not self.params[other].type.points_to("pointer")]
         return min(single, key=lambda other: (other < at, abs(other - at)), default=None)
@@ -208,8 +221,11 @@ class _Writer:
         end = self._end_of(at)
         length = self._partner(at, param) if end is None else None
         written, nullable = bool(self._rule(param, "written")), bool(self._rule(param, "nullable"))
+        is_filled = (rule := self._rule(param, "written")) is not None and FILLS.search(rule.evidence) is not None
         is_output = not pointee.const and (
-            param.name in words.OUTPUT or (supplies.is_fed and (written or not self._rule(param, "not_null")))
+            param.name in words.OUTPUT
+            or (is_filled and not self._rule(param, "string"))
+            or (supplies.is_fed and (written or not self._rule(param, "not_null")))
         )
         is_text = bool(self._rule(param, "string")) or (
             pointee.const and is_character(pointee) and not self._rule(param, "array")
@@ -217,15 +233,13 @@ class _Writer:
         size, note = "", "the input"
         if length is not None or end is not None:
             start, size = supplies.output() if is_output else supplies.data(nullable=nullable and end is None)
-            if is_output and length is not None and all(map(FIXED_SIZE.fullmatch, self._passed(length) or [""])):
-                supplies.lines.insert(
-                    0, f"if ({size} < {SMALLEST_FIXED_SIZE}) return 0; /* its callers give it a whole array */"
-                )
+            if is_output and length is not None and (smallest := self._smallest_passed(length)):
+                supplies.lines.insert(0, f"if ({size} < {smallest}) return 0; /* its callers give it a whole array */")
             if self._rule(param, "string") and not is_output:
                 start = f"target_room({start}, {size})"
             note = "a buffer of a size that the input chooses" if is_output else note
         elif is_output:
-            start, note = "target_room(0, 0)", "a large buffer"
+            start, note = f"target_room(0, {supplies.payload_size})", "a large buffer"
         elif is_text and not written:
             start, note = supplies.string(nullable=nullable), "a string from the input"
         else:
@@ -234,7 +248,8 @@ class _Writer:
             start = f"({start} ? strdup((const char *){start}) : 0)" if not size else start
         supplies.bind(param.name, param.type, start)
         if size:
-            self.ends[at] = f"((const char *){param.name} + {size})"
+            whole = size if is_bytes(pointee) else f"{size} / sizeof *{param.name} * sizeof *{param.name}"
+            self.ends[at] = f"((const char *){param.name} + {whole})"
         if end is not None:
             supplies.bind(self.params[end].name, self.params[end].type, self.ends[at])
             self.notes[end] = f"the end of `{self.params[at].name}`"
@@ -261,7 +276,7 @@ class _Writer:
                 self._give_length(count, f"({size} / sizeof *{param.name})", at)
             return "numbers from the input"
         if count is None:
-            supplies.bind(param.name, param.type, "target_room(0, 0)")
+            supplies.bind(param.name, param.type, f"target_room(0, {supplies.payload_size})")
             return "room for a result"
         # Many a function writes its first element whatever the count, so there is always one.
         supplies.lines.append(f"size_t {param.name}_elements = {supplies.choice(MAX_ELEMENTS + 1)};")
@@ -272,6 +287,12 @@ class _Writer:
         )
         self._give_length(count, f"{param.name}_elements", at)
         return "an array of a size that the input chooses"
+
+
+def _holds_alike(one: CType, other: CType) -> bool:
+    first, second = _innermost(one), _innermost(other)
+    is_same = (is_bytes(first) and is_bytes(second)) or (first.kind == "int" and first.name == second.name)
+    return bool(one.target and other.target) and is_same
 
 
 def _innermost(ctype: CType) -> CType:

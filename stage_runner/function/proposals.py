@@ -59,7 +59,7 @@ def consult(workshop: Workshop, params: Consulting) -> int:
             return 0
     best = workshop.best()
     is_complete = best and best.status == "success" and best.branches.covered == best.branches.total
-    if not params.may_ask or is_complete or workshop.unit_included[1]:
+    if not params.may_ask or is_complete or not workshop.study.unit or workshop.unit_included[1]:
         return 0
     context = {
         "assignment": _assignment(workshop),

@@ -63,7 +63,7 @@ class Arrangement:
     def arrange(self) -> None:
         self._clear()
         setting: Setting = "files"
-        if not (unit := self._whole_file(self.file)):
+        if not (unit := self._whole_file(self.file)) or not self._defines_function(unit):
             self._clear()
             setting, unit = "excerpt", self._excerpt()
         build = LibraryBuild(
@@ -79,6 +79,12 @@ class Arrangement:
         library_archive(self.folder, build, cores=self.context.request.cores, seconds=self.context.seconds_left)
         self._record(build)
         self.journal.spec.setting, self.journal.spec.stubs = setting, list(self.mocks.stubs.values())
+
+    def _defines_function(self, unit: CompileUnit) -> bool:
+        function = self.study.definition
+        self.reasons[self.file] = f"an #if leaves {function.name} out"
+        found = ParsedUnit(self.folder.root, str(TREE), unit).functions(function.short_name)
+        return any((each.file, each.end_line) == (function.file, function.end_line) for each in found)
 
     def _clear(self) -> None:
         self.mocks = Mocks()

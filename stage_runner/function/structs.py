@@ -104,7 +104,13 @@ class Structs:
                     function.kind == "function" and function.name in words.CREATES
                 )
             is_set_up = function.kind == "function" and "init" in function.short_name.lower()
-            return is_set_up and len(own) == 1 and function.params.index(own[0]) < 2 and own[0].type.kind == "pointer"
+            objects = [held for each in function.params[:2] if (held := each.type.points_to("record"))]
+            subject = max(
+                objects,
+                key=lambda each: words.shared_words(function.name, f"{each.spelling} {each.name}"),
+                default=None,
+            )
+            return is_set_up and len(own) == 1 and subject is not None and subject.name == struct.name
 
         def cost(function: Function) -> tuple[int, int, int]:
             objects = sum(bool(each.type.points_to("record")) for each in function.params)

@@ -13,10 +13,10 @@ INT = CType(kind="int", spelling="int", name="int", size=4, signed=True)
 UNSIGNED = CType(kind="int", spelling="unsigned", name="unsigned int", size=4)
 SIZE = CType(kind="int", spelling="size_t", name="unsigned long", size=8, aliases=["size_t"])
 
-ROOM = """/* For a pointer whose size the function is not told: these bytes, with zeros before and after them. */
+ROOM = """/* For a pointer whose size the function is not told: these bytes, if any, amid plenty of zeros. */
 static void *target_room(const void *bytes, size_t size) {
   char *room = (char *)fuzz_zeroed(1024 + 4 * size + 40000) + 1024;
-  return size ? memcpy(room, bytes, size) : room;
+  return bytes && size ? memcpy(room, bytes, size) : room;
 }
 
 """
@@ -41,6 +41,7 @@ class Supplies:
         self.lines: list[str] = []
         self.cleanup: list[str] = []  # run in reverse
         self.is_fed = False
+        self.payload_size = "0"  # in C
         self._taken: list[Variable] = []
         self._buffers: list[Variable] = []
         self._strings: list[Variable] = []
@@ -66,6 +67,7 @@ class Supplies:
     def data(self, *, nullable: bool = False) -> tuple[str, str]:
         """The first bytes to be asked for are the payload. Later ones are short values of their own."""
         name = f"key{next(self._numbers)}" if self.is_fed else "input0"
+        self.payload_size = self.payload_size if self.is_fed else f"{name}_size"
         self.is_fed = True
         return self._sized(
             Variable(name=name, type=_pointer("unsigned char", const=True), null_checked=nullable), "size"
@@ -78,6 +80,7 @@ class Supplies:
 
     def string(self, *, nullable: bool = False) -> str:
         name = f"key{next(self._numbers)}" if self.is_fed else "input0_text"
+        self.payload_size = self.payload_size if self.is_fed else f"({name} ? strlen({name}) : 0)"
         self.is_fed = True
         self._strings.append(Variable(name=name, type=_pointer("char", const=True), null_checked=nullable))
         return name

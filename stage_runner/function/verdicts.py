@@ -26,21 +26,27 @@ MAX_NAMED = 5
 
 def triage(context: StageContext, journal: Journal) -> list[Constraint]:
     """Judge the samples that wait. Gives what the harnesses' own faults have taught."""
-    bench, lessons = Bench(context), []
-    triage_all(bench, [])
-    for crash in CrashFolder.all(context.folder):
-        judged = load_or_empty(crash.triage, Triage)
-        for judgement in judged.judgements:
-            lessons += judgement.lessons
-            if judgement.label != "harness_bug" and not _is_doubted(judgement):
-                sample = next(each for each in crash.samples() if each.name == judgement.sample)
-                if doubt := _doubt(Case(bench, crash, sample), journal):
-                    judgement.evidence.append(Evidence(points_to=doubt[0], source="experiment", text=DOUBT + doubt[1]))
-                    judgement.label = label_of(judgement.evidence)
-        if judged.judgements:
-            judged.label = judged.best.label
-            save(crash.triage, judged)
-    return lessons
+    bench, is_waiting = Bench(context), True
+    while is_waiting:
+        triage_all(bench, [])
+        is_waiting = sum(_add_doubts(bench, crash, journal) for crash in CrashFolder.all(context.folder)) > 0
+    judged = (load_or_empty(crash.triage, Triage) for crash in CrashFolder.all(context.folder))
+    return [lesson for each in judged for judgement in each.judgements for lesson in judgement.lessons]
+
+
+def _add_doubts(bench: Bench, crash: CrashFolder, journal: Journal) -> bool:
+    """Triage skips a crash's other samples once one blames the library. True if those must be judged after all."""
+    judged, samples = load_or_empty(crash.triage, Triage), {each.name: each for each in crash.samples()}
+    doubted = False
+    for judgement in (each for each in judged.judgements if each.label != "harness_bug" and not _is_doubted(each)):
+        if doubt := _doubt(Case(bench, crash, samples[judgement.sample]), journal):
+            judgement.evidence.append(Evidence(points_to=doubt[0], source="experiment", text=DOUBT + doubt[1]))
+            judgement.label, doubted = label_of(judgement.evidence), True
+    if not doubted:
+        return False
+    skipped, judged.skipped, judged.label = judged.skipped, [], judged.best.label
+    save(crash.triage, judged)
+    return bool(skipped)
 
 
 def unconfirmed(context: StageContext) -> list[CrashFolder]:

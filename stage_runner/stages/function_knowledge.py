@@ -3,7 +3,7 @@
 from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.declaration import NoParams
-from stage_runner.contracts.function import FunctionFolder, HarnessSpec, KnowledgeOutput
+from stage_runner.contracts.function import FunctionFolder, HarnessResult, HarnessSpec, KnowledgeOutput
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import save
 from stage_runner.function.artifacts import EarlierKnowledge, write_artifacts
@@ -19,6 +19,8 @@ def run(context: StageContext, params: NoParams) -> KnowledgeOutput:
     try:
         output = _study(context, folder)
         record.function, record.setting = output.function, "library" if output.index == "clang" else None
+        if context.request.spec.knowledge_only:
+            save(folder.run_summary, HarnessResult(**output.model_dump(exclude={"library_cpu_seconds"})))
         return output
     except ProblemError as failure:
         record.problem = failure.problem

@@ -121,3 +121,12 @@ int gate_open(const unsigned char *data, size_t size) {
 }
 """,
 }
+
+OPTIONAL = """int note_version(void) { return 1; }
+#ifdef NOTE_TRACING
+int note_trace(const char *text) {
+  if (text[0] == '!') return note_version();
+  return 0;
+}
+#endif
+"""

@@ -1,5 +1,5 @@
 from stage_runner.crashes.store import CrashFolder
-from tests.function.sources import UNBUILDABLE, UNLINKABLE
+from tests.function.sources import OPTIONAL, UNBUILDABLE, UNLINKABLE
 
 
 def verdicts(result):
@@ -67,6 +67,11 @@ def test_a_crash_that_the_stubbed_function_might_have_prevented_is_no_real_bug(a
 
     assert (result.run.status, run.spec.setting) == ("success", "files")
     assert verdicts(result) == {("gate_open", "unknown")} and "vendor_is_invalid" in reason(run, result)
+
+
+def test_a_function_that_the_build_leaves_out_is_compiled_all_the_same(about):
+    result = about("note_trace", {"a.c": OPTIONAL}).finish()
+    assert (result.run.status, result.function_coverage.covered) == ("success", 2)
 
 
 def test_a_function_that_cannot_be_compiled_leaves_its_reason_and_logs(about):
