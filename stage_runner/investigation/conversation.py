@@ -97,7 +97,7 @@ class Conversation:
         }
 
     def _task(self) -> str:
-        heading = f"A {self.subject.kind} task. {self.subject.error or ''}".strip()
+        heading = f"Kind: {self.subject.kind}. {self.subject.error or ''}".strip()
         if not self.findings:
             return f"{heading}\n{json.dumps(self.subject.result, separators=(',', ':'))}"
         asked_about = {key_of(each) for each in self._named_in(self.goal)}

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from skills.judge_reachability.schema import Answer
+from stage_runner.contracts.audit import Doubt, Place
 from stage_runner.investigation.checking import Checker
 from stage_runner.investigation.code import Code, ObjectionError
 from tests.investigation.audited import (
@@ -24,8 +25,8 @@ from tests.investigation.audited import (
 SAFE = ["plain", "bold"]
 
 
-def prove(task, claim):
-    (finding,) = analysis_of(task).findings
+def prove(task, claim, finding=None):
+    finding = finding or analysis_of(task).findings[0]
     checker = Checker(Code(task.folder, [("inkwell", "1.0")]), [finding], time.monotonic() + 600)
     return checker.prove(finding, Answer.model_validate(claim))
 
@@ -106,6 +107,21 @@ def test_a_call_that_is_only_there_in_name_is_refused(new_task, source, objectio
     path = [cite(task, "source/old.py", "inkwell.expand("), cite(task, INSTALLED, "def expand")]
     with pytest.raises(ObjectionError, match=objection):
         prove(task, {"verdict": "reachable", "path": path})
+
+
+@pytest.mark.parametrize(("kind", "accepted"), [("unlocated", True), ("dynamic", False)])
+def test_a_path_may_start_where_the_certain_calls_end(new_task, kind, accepted):
+    task = audited(new_task, {"app.py": "import inkwell\ninkwell.fancy('x')\n"})
+    (finding,) = analysis_of(task).findings
+    *certain, last = finding.evidence
+    at = last.model_dump(include=set(Place.model_fields))
+    finding.doubts, finding.symbols[0].confidence = [Doubt(kind=kind, reason="", at=at, path=certain)], "possible"
+    claim = {"verdict": "reachable", "path": [cite(task, INSTALLED, "def expand")]}
+    if accepted:  # the doubt was whether this function is at fault, not whether it runs
+        assert [step.line for step in prove(task, claim, finding).evidence] == [2, 10, 13]
+    else:
+        with pytest.raises(ObjectionError, match="must start in the project"):
+            prove(task, claim, finding)
 
 
 @pytest.mark.parametrize("spread", [LOOKUP, "getattr(  # é\n                inkwell,\n                style)(text)"])
