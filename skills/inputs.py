@@ -21,5 +21,7 @@ class Seed(Shape):
 
 
 class WrittenHarness(Shape):
+    is_useful_in_part = True
+
     source: str = Field(max_length=40_000, description="The whole file")
     seeds: list[Seed] = Field(default=[], max_length=32, description="Inputs for this harness")

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from skills.shapes import Shape, ToolCall
 
@@ -22,6 +24,18 @@ def answer_in(text: str, shape: type[A]) -> A:
         except ValidationError as failure:
             fault = faults_of(failure)
     raise ValueError(fault)
+
+
+def complete_part_of(text: str, shape: type[A]) -> A | None:
+    """Of an answer that was cut off: its finished fields, and its last list without the item that was being written."""
+    with suppress(ValueError):
+        found = from_json(text[text.index("{") :], allow_partial=True)
+        last = next(reversed(found.values()), None)
+        if isinstance(last, list) and last:
+            last.pop()
+        if any(found.values()):
+            return shape.model_validate(found)
+    return None
 
 
 def calls_in(text: str) -> list[ToolCall]:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from skills import prompts
 from skills.channel import Channel, UnansweredError
-from skills.replies import answer_in, calls_in
+from skills.replies import answer_in, calls_in, complete_part_of
 from skills.shapes import CHARACTERS_PER_TOKEN, BackendError, Message, Reply, Request, Shape, ToolCall
 from skills.skill import load_skill
 from skills.tools import Tool
@@ -85,6 +85,8 @@ class Session:
                 return answer_in(reply.text, shape)
             except ValueError as failure:
                 fault = "It was cut off for length: be briefer." if reply.truncated else str(failure)
+            if reply.truncated and shape.is_useful_in_part and (part := complete_part_of(reply.text, shape)):
+                return part
             if corrections == MAX_CORRECTIONS:
                 raise UnansweredError(f"The model's answer could not be used. {fault}")
             corrections += 1

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -28,6 +28,8 @@ class Shape(BaseModel):
     model_config = ConfigDict(
         extra="ignore", defer_build=True, allow_inf_nan=False, json_schema_serialization_defaults_required=True
     )
+    # Whether the complete part of an answer that was cut off for length is worth having, as with a list of seeds.
+    is_useful_in_part: ClassVar[bool] = False
 
 
 class ToolCall(Shape):

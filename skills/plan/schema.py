@@ -10,4 +10,6 @@ class Target(Shape):
 
 
 class Answer(Shape):
+    is_useful_in_part = True
+
     targets: list[Target] = Field(max_length=8)

@@ -5,4 +5,6 @@ from skills.shapes import Shape
 
 
 class Answer(Shape):
+    is_useful_in_part = True
+
     seeds: list[Seed] = Field(max_length=64)

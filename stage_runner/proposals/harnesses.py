@@ -150,6 +150,8 @@ class HarnessGate:
         return is_library_bug and not is_known
 
     def _check_coverage(self, draft: Draft, heard: Audition) -> None:
+        if not heard.entered and self._desk.trials.measurement.seconds_left <= 0:
+            raise RejectedError("there was no time left to measure it")
         if not heard.reaches(draft.target):
             raise RejectedError(f"it never reaches {draft.target} in the library's own source")
         if draft.crash and (before := self._desk.trials.taken_by.get(draft.parent or "")) is not None:

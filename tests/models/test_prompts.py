@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from control_plane.cli import options
 from skills import prompts
 from skills.backends.completions import Assembly
-from skills.replies import answer_in, calls_in
+from skills.replies import answer_in, calls_in, complete_part_of
 from skills.shapes import CHARACTERS_PER_TOKEN, Request
 from skills.skill import SECTION_OF_VARIANT, load_skill, skill_names
 from skills.synthesize.schema import Answer
@@ -72,6 +72,14 @@ def test_any_reply_is_an_answer_or_a_stated_fault(text):
     calls_in(text)
     with suppress(ValueError):
         answer_in(text, Answer).model_dump_json()
+
+
+def test_wherever_an_answer_is_cut_off_only_its_finished_parts_are_taken():
+    whole = {"source": "int x = '}';", "seeds": [{"content": "00ff", "encoding": "hex"}] * 3}
+    text = json.dumps(whole)
+    parts = [part for end in range(len(text)) if (part := complete_part_of(text[:end], Answer))]
+    assert {part.source for part in parts} == {whole["source"]}
+    assert {tuple(seed.data for seed in part.seeds) for part in parts} == {(b"\0\xff",) * count for count in range(3)}
 
 
 @given(st.text(), st.data())

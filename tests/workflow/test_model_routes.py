@@ -59,7 +59,7 @@ def test_with_no_model_nothing_is_asked():
     assert not {"ask", "consult"} & set(simulate(crashing, model=None).stages)
 
 
-@pytest.mark.parametrize("spec", [{}, {"fuzz_cpu_budget": 60}, {"stop_on_first": True}, {"total_time_budget": 30}])
+@pytest.mark.parametrize("spec", [{}, {"fuzz_cpu_budget": 60}, {"stop_on_first": True}, {"total_time_budget": 90}])
 def test_a_model_that_stalls_delays_no_fuzzing_and_takes_none_away(spec):
     alone, stalled = simulate(model=None, **spec), simulate(by_stage(ask=STALLS), **spec)
     assert "ask" in stalled.stages

@@ -7,11 +7,12 @@ from stage_runner.contracts.ask import ASK
 from stage_runner.contracts.catalog import RUN
 from stage_runner.contracts.models import AskParams
 from stage_runner.contracts.proposals import CONSULT, REPAIR_LIBRARY, ConsultParams, RepairParams
-from workflow.asking import SHORTEST_ASK
 from workflow.fuzz import budget
 from workflow.fuzz.state import FuzzState
 
 SHARE = 0.25  # of the time left, for the gates
+TIME_FOR_ANSWERS = 60.0  # if that is more: they are paid for, and should not be lost for want of it
+LEAST_TIME_TO_ASK = 15.0  # with less, no answer would be both tried and fuzzed
 ASK_SHARE = 0.8
 TRIALS_SHARE = 0.1  # of the fuzzing CPU left, and of the time
 LONGEST_TRIALS = 10.0
@@ -37,13 +38,14 @@ def repair_library(state: FuzzState) -> None:
 def consult(state: FuzzState) -> None:
     time_left = budget.time_to_fuzz(state)
     params = ConsultParams(
-        may_ask=not state.model_stopped and time_left * ASK_SHARE >= SHORTEST_ASK,
+        may_ask=not state.model_stopped and time_left >= LEAST_TIME_TO_ASK,
         answers=state.answers,
         round=state.result.rounds,
         cpu_seconds=max(0, min(budget.cpu_for_seeds(state, TRIALS_SHARE), TRIALS_SHARE * time_left, LONGEST_TRIALS)),
     )
     state.answers = None
-    outcome = state.ask(CONSULT, params, budget.stage_seconds(state, SHARE))
+    at_least = min(time_left, TIME_FOR_ANSWERS) if params.answers else 0
+    outcome = state.ask(CONSULT, params, max(budget.stage_seconds(state, SHARE), at_least))
     state.review("consult", outcome.error)
     if (output := outcome.output) is None:
         return
