@@ -27,6 +27,10 @@ def ci(
     prefix: options.Prefix = None,
     image: options.Image = None,
     repository: options.Repository = None,
+    model: options.Model = None,
+    temperature: options.Temperature = None,
+    prompt: options.Prompt = None,
+    token_limit: options.TokenLimit = None,
     no_sandbox: options.NoSandbox = False,
     server: options.Server = None,
     json: options.Json = False,
@@ -55,6 +59,10 @@ def ci(
         build_command=build_command,
         dependency_prefix=prefix and absolute_source(prefix),
         image=image,
+        model=model,
+        temperature=temperature,
+        prompt=prompt,
+        token_limit=token_limit,
     )
     with connect(server, no_sandbox=no_sandbox) as client:
         known = _unfixed_bugs(client, spec.repository)
