@@ -18,6 +18,7 @@ import sys
 import time
 import tomllib
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -117,6 +118,7 @@ def main() -> int:
     parser.add_argument("--trial", type=float, default=10)
     parser.add_argument("--sources", type=Path, help="a folder with the libraries already unpacked")
     parser.add_argument("--at-most", type=float, default=math.inf, metavar="MINUTES", help="start no task after this")
+    parser.add_argument("--jobs", type=int, default=2, help="tasks side by side")
     arguments = parser.parse_args()
     work, pool = arguments.work.absolute(), []
     deadline = time.monotonic() + 60 * arguments.at_most
@@ -128,22 +130,26 @@ def main() -> int:
         pool += pool_of(work, library, sources / library)
     print(f"The pool has {len(pool)} functions, {sum(each['static'] for each in pool)} of them static.")
 
-    rows = []
-    for number, function in enumerate(random.Random(arguments.seed).sample(pool, arguments.count)):
+    def measure(number: int, function: dict[str, Any]) -> dict[str, Any] | None:
         if not (stored := work / f"seed-{arguments.seed}-trial-{arguments.trial:g}" / f"{number}.json").exists():
             if time.monotonic() > deadline:
-                return 2
+                return None
             job = harness(work, sources / function["library"], function, "--trial", arguments.trial)
             stored.parent.mkdir(exist_ok=True)
             stored.write_text(json.dumps(function | summary_of(job)))
-        rows.append(row := json.loads(stored.read_text()))
+        row = dict(json.loads(stored.read_text()))
         print(
             f"{number:2} {row['library']:9} {row['name'][-44:]:44} {'static' * row['static']:6} {row['status']:17} "
             f"{row['route'] or '':6} {row['covered']:3}/{row['total']:<3} {row['cpu_seconds']:4.0f} s "
             + "; ".join(each for each in row["findings"] if not each.startswith("false")),
             flush=True,
         )
-    return 0 if report(rows) else 1
+        return row
+
+    drawn = random.Random(arguments.seed).sample(pool, arguments.count)
+    with ThreadPoolExecutor(arguments.jobs) as tasks:
+        rows = [row for row in tasks.map(measure, range(len(drawn)), drawn) if row]
+    return 2 if len(rows) < len(drawn) else 0 if report(rows) else 1
 
 
 if __name__ == "__main__":

@@ -50,6 +50,7 @@ class Excerpt:
         self.pieces: dict[Key, Definition] = {}
         self.reasons: dict[str, str] = {}  # why a function or variable is only declared
         self._asked: set[Key] = set()
+        self._sought: set[str] = set()  # after the compiler missed them
         self._lines: list[Definition | None] = []  # of the unit
         own = [name for name in self.index.system_includes(self.target.file) if re.fullmatch(r"[\w./+-]+", name)]
         self._prelude = [f"#include <{name}.h>" for name in STANDARD_HEADERS.split()]
@@ -66,7 +67,7 @@ class Excerpt:
                 return repairs
             errors = list(self._errors(checked.text))
             # What is missing causes other errors, so nothing is given up while something can still be added.
-            if not any(sum(map(repair, errors)) for repair in (self._complete, self._invent)) and not any(
+            if not any(sum(map(repair, errors)) for repair in (self._complete, self._enable, self._invent)) and not any(
                 map(self._give_up, errors)
             ):
                 break
@@ -107,6 +108,9 @@ class Excerpt:
             return self._declared(
                 found, "it holds assembly" if has_assembly else "it is a service of the whole program"
             )
+        is_far = not found.file.endswith(".h") and Path(found.file).parent != Path(self.target.file).parent
+        if is_far and re.search(r"\bstruct\b", found.signature):
+            return self._declared(found, "it works on the objects of another part of the tree")
         if sum(each.kind == "function" for each in self.pieces.values()) >= MAX_FUNCTIONS:
             return self._declared(found, f"only the nearest {MAX_FUNCTIONS} functions are compiled")
         return found
@@ -138,6 +142,21 @@ class Excerpt:
             return True
         return False
 
+    def _enable(self, error: Error) -> bool:
+        """A member that is missing may wait for an option of the tree's configuration."""
+        missing = re.match(r"no member named '(\w+)' in '(?:struct|union) (\w+)'", error.message)
+        struct = self.pieces.get((missing[2], True)) if missing else None
+        guard = missing and struct and re.search(rf"#\s*if(?!ndef)([^\n]*)\n[^#]*\b{missing[1]}\b", struct.code)
+        options = (
+            [name for name in re.findall(r"[A-Z]\w+\b(?!\s*\()", guard[1]) if name not in self.mocks.stubs]
+            if guard
+            else []
+        )
+        for name in options[:1]:
+            stub = Stub(name=name, kind="macro", behaviour="is 1", reason="the function uses a member that it enables")
+            self.mocks.declare(stub, f"#define {name} 1")
+        return bool(options)
+
     def _opaque(self, word: str, name: str, reason: str) -> None:
         members = f"{name}_unknown" if word == "enum" else "char opaque[256];"
         stub = Stub(name=f"{word} {name}", kind="type", behaviour="has no known members", reason=reason)
@@ -146,8 +165,9 @@ class Excerpt:
     def _invent(self, error: Error) -> bool:
         if not (unknown := _UNKNOWN.match(error.message)) or (name := unknown[2]) in self.mocks.stubs:
             return False
-        if (name, False) in self.pieces or not error.piece:
+        if (name, False) in self.pieces or not error.piece or name in self._sought:
             return False
+        self._sought.add(name)
         reason = "no definition of it was found"
         # It may only have looked like one of the C library's names.
         if found := self.index.look_up(name, error.piece.file) or self.index.in_any_header(name, error.piece.file):
@@ -158,6 +178,8 @@ class Excerpt:
                 Stub(name=name, kind="function", behaviour="returns 0", reason=reason), f"long {name}();"
             )
         elif unknown[1].startswith("use") and not re.search(rf"\b{name}[\s*]+\w+\s*[;=,]", error.piece.code):
+            if any(re.search(rf"(->|\.){name}\b", each.code) for each in self.pieces.values()):
+                return False  # a macro would replace the member of that name too
             value = len(self.mocks.stubs) + 1  # distinct, as the labels of a switch must be
             stub = Stub(name=name, kind="macro", behaviour=f"is {value}", reason=reason)
             self.mocks.declare(stub, f"#define {name} {value}")

@@ -11,6 +11,7 @@ from stage_runner.synthesis.lengths import is_bytes, is_character
 from stage_runner.synthesis.roles import CPP_BYTES
 
 MAX_NESTING = 3
+SMALL_BYTES = 32
 MAX_INSTANCES = 8
 MAX_FUZZED_MEMBERS = 6
 POSITION = words.Vocabulary("offset pos position index idx depth used level top")
@@ -84,7 +85,8 @@ class Structs:
             lines += [f"if (!{name}) {{ {' '.join(self.supplies.cleanup[::-1])} return 0; }}"]
             self._release(name, struct, is_freed)
             return f"one from {maker.name}"
-        size = f"sizeof *{name}" if record.size else "4096"
+        # A small struct may be the first of a table, which then ends in zeros.
+        size = f"{'4 * ' * (record.size <= SMALL_BYTES)}sizeof *{name}" if record.size else "4096"
         lines.append(f"{pointer}{name} = ({pointer}){f'calloc({size}, 1)' if is_freed else f'fuzz_zeroed({size})'};")
         if maker:
             lines.append(f"{maker.name}({', '.join(self._arguments(name, maker, depth, struct))});")

@@ -12,7 +12,7 @@ from tree_sitter import Node
 from stage_runner.contracts.function import DefinitionKind
 from stage_runner.contracts.library import Language
 from stage_runner.knowledge.lexing import KEYWORDS, declared_name, items_at, masked, one_line, outer_groups
-from stage_runner.knowledge.syntax import parse, text_of
+from stage_runner.knowledge.syntax import descendants, parse, text_of
 
 TAGGED = {"struct_specifier", "union_specifier", "enum_specifier", "class_specifier"}
 CONTAINERS = {
@@ -146,9 +146,8 @@ class Outline:
             whole = self._make("", "type", start, end)
             if name := text_of(tagged.child_by_field_name("name")):
                 yield replace(whole, name=scope + name, is_tag=True)
-            for member in body.named_children if tagged.type == "enum_specifier" else ():
-                if member.type == "enumerator":
-                    yield replace(whole, name=scope + text_of(member.child_by_field_name("name")))
+            for member in descendants(body, "enumerator") if tagged.type == "enum_specifier" else ():
+                yield replace(whole, name=scope + text_of(member.child_by_field_name("name")))
         if node.type == "alias_declaration":
             yield self._make(scope + text_of(node.child_by_field_name("name")), "type", start, end)
         elif node.type in ("type_definition", "declaration"):
@@ -160,6 +159,8 @@ class Outline:
             written = text_of(declarator).partition("=")[0]
             if node.type == "type_definition":
                 name = declared_name(written if "(*" in written.replace(" ", "") else written.partition("(")[0])
+                if node.has_error and (last := re.search(rf"\b{name}\s+(\w+)\s*;\s*$", self._code[start:end])):
+                    name = name if last[1].startswith("__") and not name.startswith("__") else last[1]
                 yield self._make(scope + name, "type", start, end)
             elif named := function_name(written):
                 yield self._make(scope + named[0], "prototype", start, end)

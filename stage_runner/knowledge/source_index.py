@@ -17,7 +17,7 @@ from stage_runner.toolchain.sources import is_auxiliary, is_foreign, is_header, 
 MAX_FILES_FOR_A_NAME = 300
 MAX_INCLUDED = 3000
 _INCLUDE = re.compile(r'#[ \t]*include[ \t]*([<"])([^>"\r\n]{1,250})[>"]')
-_USED_NAME = re.compile(r"(\.|->|\b(?:struct|union|enum)\b)?\s*\b([A-Za-z_]\w*)")
+_USED_NAME = re.compile(r"(?:(\.|->|\b(?:struct|union|enum)\b)\s*)?\b([A-Za-z_]\w*)")
 _MACHINE = {"x86_64": "x86", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
 
 
@@ -194,6 +194,8 @@ def names_used(definition: Definition) -> list[tuple[str, bool]]:
         for kind in ("declaration", "field_declaration", "parameter_declaration"):
             for node in find_all(code.encode("ascii", "replace"), "c", kind):
                 own |= {declared_name(text_of(each)) for each in node.children_by_field_name("declarator")}
+        if definition.kind == "type":  # the grammar takes the macros among a struct's members for members
+            own -= set(re.findall(r"\b(__\w+|\w+(?=\())", code)) - {definition.short_name}
     used = ((name, prefix.isalpha()) for prefix, name in _USED_NAME.findall(code) if prefix not in (".", "->"))
     return [
         (name, is_tag) for name, is_tag in dict.fromkeys(used)
