@@ -1,6 +1,7 @@
 """Before anything is built: what a fix changes in the object code, and whether that stands in the way."""
 
 import shutil
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from stage_runner.livepatch.objects.pieces import Pieces
 from stage_runner.livepatch.patches import overlay
 from stage_runner.livepatch.patches.lexing import without_comments
 from stage_runner.proposals.diagnostics import boil_down
+
+Compiled = tuple[Compilation, Pieces, Layouts]
 
 SAMPLE = 4  # of a fix that reaches too many units, so many are looked at for a better reason to refuse it
 
@@ -48,40 +51,33 @@ def assess(job: Job) -> list[ChangedUnit]:
 
 
 def _compare_all(job: Job, patched: Path) -> list[ChangedUnit]:
+    found = []
+    for (before, old_pieces, old_layouts), (after, new_pieces, new_layouts) in _compile_all(job, patched):
+        _check_layouts(old_layouts, new_layouts)
+        changes = compare(before.unit, old_pieces, new_pieces)
+        if changes.hooked or changes.added_globals or before.unit.source in job.sources.changed:
+            shared = {name for name, piece in new_pieces.named.items() if not piece.is_static}
+            found.append(ChangedUnit(before.unit, before, after, changes, shared))
+        else:
+            shutil.rmtree(before.folder)
+            shutil.rmtree(after.folder)
+    return found
+
+
+def _compile_all(job: Job, patched: Path) -> Iterator[tuple[Compiled, Compiled]]:
+    """Only as many at once as there are cores, so that a refusal ends the work and scratch space stays small."""
+    kernel, at_once = job.index.kernel, max(job.programs.cores // 2, 1)
     units = [unit for unit in job.units if unit.source.endswith(".c")]
     units = units if len(job.units) <= job.max_units else units[:SAMPLE]
-    kernel, found, refusal = job.index.kernel, [], None
-    at_once = max(job.programs.cores // 2, 1)
     with ThreadPoolExecutor(job.programs.cores) as pool:
         for first in range(0, len(units), at_once):
-            pairs = [
-                [
-                    Compilation(kernel, unit, tree, job.scratch / f"{side}-{number}", job.programs)
-                    for side, tree in (("before", kernel.source), ("after", patched))
-                ]
-                for number, unit in enumerate(units[first : first + at_once], first)
-            ]
-            results = [(pool.submit(_compile_original, old), pool.submit(new.compile)) for old, new in pairs]
-            for (before, after), (old, new) in zip(pairs, results, strict=True):
-                (old_pieces, old_layouts), (new_pieces, new_layouts) = old.result(), new.result()
-                _check_layouts(old_layouts, new_layouts)
-                try:
-                    changes = compare(before.unit, old_pieces, new_pieces)
-                except ProblemError as failure:
-                    # A changed layout, which a later unit may show, is the cause of much else.
-                    if all(path.endswith(".c") for path in job.sources.changed) or first >= SAMPLE:
-                        raise refusal or failure from None
-                    refusal = refusal or failure
-                    continue
-                if changes.hooked or changes.added_globals or before.unit.source in job.sources.changed:
-                    shared = {name for name, piece in new_pieces.named.items() if not piece.is_static}
-                    found.append(ChangedUnit(before.unit, before, after, changes, shared))
-                else:
-                    shutil.rmtree(before.folder)
-                    shutil.rmtree(after.folder)
-    if refusal:
-        raise refusal
-    return found
+            started = []
+            for number, unit in enumerate(units[first : first + at_once], first):
+                before = Compilation(kernel, unit, kernel.source, job.scratch / f"before-{number}", job.programs)
+                after = Compilation(kernel, unit, patched, job.scratch / f"after-{number}", job.programs)
+                started.append((before, pool.submit(_compile_original, before), after, pool.submit(after.compile)))
+            for before, old, after, new in started:
+                yield (before, *old.result()), (after, *new.result())
 
 
 def _compile_original(compilation: Compilation) -> tuple[Pieces, Layouts]:

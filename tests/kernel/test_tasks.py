@@ -138,3 +138,10 @@ def test_kpatch_build_is_called_as_it_documents_and_its_module_verified(patcher,
 def copy_one(source, tree, path):
     (tree / path).parent.mkdir(parents=True)
     (tree / path).write_bytes((source / path).read_bytes())
+
+
+def test_a_release_that_debian_does_not_have_is_answered_with_those_that_it_has(tmp_path):
+    status, job = run_harrow(tmp_path, "livepatch", "CVE-2024-1111", "--kernel", "6.1.0-0-cloud-amd64")
+    assert (status, job["error"]["code"]) == (2, "bad_kernel")
+    assert "-cloud-amd64, " in job["error"]["remedy"]
+    assert [path.name for path in (tmp_path / "output/_kernels").iterdir() if path.is_dir()] == []
