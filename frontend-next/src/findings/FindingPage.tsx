@@ -8,7 +8,7 @@ import { href, taskHref } from "@/shell/address";
 import { moment, place, sentence, shortId } from "@/text/format";
 import { CopyButton, DownloadButton } from "@/ui/buttons";
 import { Facts } from "@/ui/figures";
-import { Columns, Page, Panel } from "@/ui/layout";
+import { Columns, Page, Panel, Row } from "@/ui/layout";
 import { Empty, Loaded } from "@/ui/states";
 import { Block, Link, Prose } from "@/ui/text";
 import { Report } from "./Report";
@@ -35,12 +35,12 @@ export function FindingPage({ id, job, tracked }: Props) {
   const repository = job?.repository ?? tracked?.repository;
   const replay = report?.reproduction;
   const seen = (time: string, task: string) => (
-    <>
-      {moment(time)}, in{" "}
+    <Row sx={{ rowGap: 0 }}>
+      <span>{moment(time)}</span>
       <Link href={taskHref(task)} mono>
         {shortId(task)}
       </Link>
-    </>
+    </Row>
   );
   return (
     <Page

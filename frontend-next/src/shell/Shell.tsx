@@ -36,7 +36,7 @@ export function Shell({ children }: { children: ReactNode }) {
   if (failure?.status === 401) return <SignIn />;
   return (
     <>
-      <Button href="#content" sx={{ position: "fixed", top: 8, left: 8, zIndex: 10, "&:not(:focus)": { top: -80 } }}>
+      <Button href="#content" sx={{ position: "absolute", top: 8, left: 8, zIndex: 10, "&:not(:focus)": { top: -80 } }}>
         Skip to content
       </Button>
       <TopBar />

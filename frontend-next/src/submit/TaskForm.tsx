@@ -21,7 +21,7 @@ export function TaskForm({ config, like }: { config: Schemas["Config"]; like?: J
   const kind: FormKind = oneOf(FORMS, address.query.kind ?? like?.kind) ?? "fuzz";
   const withDefault = (field: Field) => {
     const limit = BUDGETS.find(({ name }) => name === field.name);
-    return limit ? { ...field, placeholder: budget(config.default_budgets[limit.name]) } : field;
+    return limit ? { placeholder: budget(config.default_budgets[limit.name]), ...field } : field;
   };
   const main = FORMS[kind].main.map(withDefault);
   const more = [...FORMS[kind].more, ...(config.model ? MODEL : [])].map(withDefault);

@@ -26,7 +26,11 @@ const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 
 
 export const Charts = ({ samples }: { samples: Sample[] }) => (
   <Columns>
-    <Chart title="Coverage" samples={samples} series={COVERAGE} />
+    <Chart
+      title="Coverage"
+      samples={samples}
+      series={COVERAGE.filter(({ value }) => samples.some((sample) => value(sample) !== null))}
+    />
     <Chart title="Speed" samples={samples} series={SPEED} />
   </Columns>
 );
@@ -46,7 +50,6 @@ function Chart({ title, samples, series }: { title: string; samples: Sample[]; s
     <Panel title={title} note={legend}>
       <div data-samples={samples.length}>
         <LineChart
-          title={`${title} over time`}
           height={180}
           margin={{ top: 14, right: 24, bottom: 6, left: 0 }}
           xAxis={[

@@ -37,9 +37,8 @@ export function TaskPage({ job }: { job: Job }) {
       badges={<JobBadge job={job} />}
       subtitle={
         <>
-          <span>
-            {kind.label} of <Link href={href("/tasks", { repository })}>{repository}</Link>
-          </span>
+          <span>{kind.label}</span>
+          <Link href={href("/tasks", { repository })}>{repository}</Link>
           {job.commit && <code>at {job.commit.slice(0, 12)}</code>}
           <code>{job.job_id}</code>
           <span>

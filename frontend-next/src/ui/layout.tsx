@@ -65,7 +65,7 @@ export function Panel({ title, note, actions, padded, children }: PanelProps) {
   return (
     <Paper component="section" aria-label={title} sx={{ overflow: "hidden" }}>
       {title && (
-        <Row sx={{ px: 2, py: 0.75, minHeight: 44, borderBottom: 1, borderColor: "divider", rowGap: 0.5 }}>
+        <Row sx={{ px: 2, py: 1, minHeight: 47, borderBottom: 1, borderColor: "divider", rowGap: 0.5 }}>
           <Typography variant="h2" sx={{ overflowWrap: "anywhere" }}>
             {title}
           </Typography>

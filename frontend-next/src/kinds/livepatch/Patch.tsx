@@ -1,7 +1,7 @@
 import Alert from "@mui/material/Alert";
 import { downloadUrl, type Schemas } from "@/api/client";
 import { fileHref } from "@/shell/address";
-import { Badge, StatusIcon } from "@/ui/badges";
+import { Badge } from "@/ui/badges";
 import { DownloadButton } from "@/ui/buttons";
 import { DataTable, type TableColumn } from "@/ui/DataTable";
 import { Facts } from "@/ui/figures";
@@ -41,7 +41,11 @@ const STEP_NAMES: Record<Step["name"], string> = {
 };
 
 const STEPS: TableColumn<Step>[] = [
-  { title: "Passed", tight: true, cell: (step) => <StatusIcon status={step.passed ? "success" : "error"} /> },
+  {
+    title: "Result",
+    tight: true,
+    cell: (step) => (step.passed ? <Badge tone="good">Passed</Badge> : <Badge tone="bad">Failed</Badge>),
+  },
   {
     title: "Step",
     cell: (step) => (
