@@ -2,9 +2,9 @@ import type { Job, Schemas } from "@/api/client";
 import { href } from "@/shell/address";
 import { BUILD, REF, SOURCES, TIME } from "@/submit/common";
 import { chain } from "@/task/StageGraph";
-import { sentence } from "@/text/format";
+import { NONE, sentence } from "@/text/format";
 import { Badge } from "@/ui/badges";
-import { Facts } from "@/ui/figures";
+import { Facts, Stat } from "@/ui/figures";
 import { Panel } from "@/ui/layout";
 import { Link } from "@/ui/text";
 import type { Kind, KindForm } from "./kind";
@@ -18,6 +18,16 @@ function outcome(job: Job) {
   return result && <Badge tone={TONES[result.outcome]}>{sentence(result.outcome)}</Badge>;
 }
 
+function Figures({ job }: { job: Job }) {
+  return (
+    <Stat
+      label="Outcome"
+      value={sentence(resultOf(job)?.outcome ?? NONE)}
+      note="of the finding's input, on this source"
+    />
+  );
+}
+
 function Result({ job }: { job: Job }) {
   const id = job.spec?.finding;
   const finding = (
@@ -27,12 +37,12 @@ function Result({ job }: { job: Job }) {
   );
   return (
     <Panel title="Replay" padded>
-      <Facts facts={{ Finding: finding, Outcome: outcome(job), Detail: resultOf(job)?.detail }} />
+      <Facts facts={{ Finding: finding, Detail: resultOf(job)?.detail }} />
     </Panel>
   );
 }
 
-export const repro: Kind = { label: "Replay", graph: chain("init", "analysis", "repro"), outcome, Result };
+export const repro: Kind = { label: "Replay", graph: chain("init", "analysis", "repro"), outcome, Figures, Result };
 
 export const reproForm: KindForm = {
   question: "Does this finding still crash in other source, such as a branch with the fix?",

@@ -3,7 +3,7 @@ import Button from "@mui/material/Button";
 import { useIsMutating } from "@tanstack/react-query";
 import { ChevronDown, ChevronRight } from "lucide-react";
 import { useState } from "react";
-import type { Job, Schemas, Spec } from "@/api/client";
+import type { Job, Schemas } from "@/api/client";
 import { FORMS, type FormKind } from "@/kinds";
 import { oneOf, useAddress } from "@/shell/address";
 import { budget } from "@/text/durations";
@@ -43,7 +43,7 @@ export function TaskForm({ config, like }: { config: Schemas["Config"]; like?: J
     if (!read) return;
     const options = Object.fromEntries(Object.entries(read).filter(([, value]) => value !== null));
     const sources = (read.code_url ?? [read.kernel]) as string[];
-    submit.mutate(sources.map((code_url) => ({ ...options, kind, code_url }) as Spec));
+    submit.mutate(sources.map((code_url) => ({ ...options, kind, code_url })));
   }
 
   return (

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { answer, api, type Job, type Schemas } from "@/api/client";
+import { answer, api, isActive, type Job, type Schemas } from "@/api/client";
 import { folderKey } from "@/api/queries";
 import { sentence, whole } from "@/text/format";
 import { Badge } from "@/ui/badges";
@@ -30,9 +30,12 @@ export function Proposals({ job }: { job: Job }) {
     queryFn: () => answer(api.GET("/api/task/{job_id}/proposals", { params: { path: { job_id: job.job_id } } })),
   }).data?.matters;
   if (!matters?.length) return null;
+  const rows = matters.map((each) =>
+    each.status === "asked" && !isActive(job) ? { ...each, status: "unanswered" as const } : each,
+  );
   return (
     <Panel title="What became of its proposals">
-      <DataTable label="Proposals" rows={matters} columns={COLUMNS} step={5} />
+      <DataTable label="Proposals" rows={rows} columns={COLUMNS} step={5} />
     </Panel>
   );
 }

@@ -70,7 +70,7 @@ export function Panel({ title, note, actions, padded, children }: PanelProps) {
             {title}
           </Typography>
           {note && <Row sx={{ color: "text.secondary", typography: "caption", rowGap: 0 }}>{note}</Row>}
-          {actions && <Row sx={{ ml: "auto" }}>{actions}</Row>}
+          {actions && <Row sx={{ ml: "auto", justifyContent: "end" }}>{actions}</Row>}
         </Row>
       )}
       {padded ? <Column sx={{ p: 2 }}>{children}</Column> : children}

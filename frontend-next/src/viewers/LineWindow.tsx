@@ -54,7 +54,7 @@ export function LineWindow(props: Props) {
 
   useLayoutEffect(() => {
     if (frame.current && following) frame.current.scrollTop = frame.current.scrollHeight;
-  }, [following, count]);
+  }, [following, count, view.height]);
 
   const tellRange = useEffectEvent(() => props.onRange?.(first, last));
   useEffect(() => tellRange(), [first, last]);
