@@ -6,7 +6,8 @@ setup:
 	@scripts/setup
 
 # `harrow fuzz` exits with 1 when it finds a real bug, and the example has one.
-demo: setup
+demo:
+	@HARROW_NO_DASHBOARD=1 scripts/setup
 	$(BIN)/harrow fuzz examples/inifile --time 2m --stop-on-first; test $$? -eq 1
 
 test: setup

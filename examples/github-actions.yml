@@ -23,6 +23,7 @@ jobs:
       - name: Install Harrow
         env:
           HARROW_GIT_URL: ${{ vars.HARROW_GIT_URL }}
+          HARROW_NO_DASHBOARD: "1"
         run: |
           git clone --depth 1 "$HARROW_GIT_URL" "$RUNNER_TEMP/harrow"
           make -C "$RUNNER_TEMP/harrow" setup
