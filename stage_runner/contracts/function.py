@@ -150,7 +150,7 @@ class Attempt(Model):
     doubt: str = ""
     extra_calls: list[str] = []  # that only vary the state of its objects
     arguments: dict[str, str] = {}  # by parameter: what it is given
-    takes_input: bool = False  # some of them come from the input
+    takes_input: bool = False  # some of them come from the input, and the function uses some
     repairs: int = 0
     rejected: str = ""  # why it could not be used
     branches: Ratio = Ratio()  # of the function, after a short audition

@@ -20,6 +20,7 @@ from stage_runner.synthesis.lengths import count_beside, is_bytes, is_character,
 
 NAME = "feed_target"
 END = words.Vocabulary("last stop lim", run_on="end limit")
+TAKES_OVER = words.Vocabulary("own adopt steal")
 FORMAT = words.Vocabulary("fmt format msg message")
 UNOPTIMISED = (
     "/* Unoptimised, or the compiler would drop a call whose result goes unused. */\n__attribute__((optnone))\n"
@@ -58,14 +59,18 @@ class _Writer:
         self.notes: dict[int, str] = {}
         self.ends: dict[int, str] = {}  # of the bytes that each parameter points to
         for param in self.params:
-            if self._rule(param, "cast") and (taken := self.unit.taken_for(study.definition, param.name)):
+            if (
+                self._rule(param, "cast")
+                and not self.supplies.is_public_object(param.type)
+                and (taken := self.unit.taken_for(study.definition, param.name))
+            ):
                 param.type = taken
 
     def write(self) -> Adapter:
         def turn(at: int) -> int:
             """Bytes go first, so that they get the payload and claim their lengths."""
             pointee = _innermost(self.params[at].type)
-            if self._is_end(at):
+            if self._is_end(at) or self.supplies.is_public_object(self.params[at].type):
                 return 3
             return 4 if self.params[at].type.is_number else int(not pointee.const) if is_bytes(pointee) else 2
 
@@ -133,7 +138,7 @@ class _Writer:
             return self._number(at, param)
         if ctype.points_to("function"):
             return self._callback(param)
-        if ctype.kind == "record" or ctype.points_to("record"):
+        if ctype.kind == "record" or ctype.points_to("record") or supplies.is_public_object(ctype):
             return self.structs.supply(param.name, ctype, is_freed=bool(self._rule(param, "freed")))
         if not ctype.target:
             raise UnsuppliableError(f"no value is known for `{param.name}` ({ctype.spelling})")
@@ -187,8 +192,8 @@ class _Writer:
 
     def _is_end(self, at: int) -> bool:
         own = self.params[at]
-        starts = (each for each in self.params if each.name not in END and _holds_alike(each.type, own.type))
-        return own.name in END and any(starts)
+        starts = (each for each in self.params if not _marks_an_end(each.name) and _holds_alike(each.type, own.type))
+        return _marks_an_end(own.name) and any(starts)
 
     def _end_of(self, at: int) -> int | None:
         """The parameter that marks where this one's bytes end."""
@@ -244,8 +249,10 @@ class _Writer:
             start, note = supplies.string(nullable=nullable), "a string from the input"
         else:
             start, note = "target_room({}, {})".format(*supplies.data()), "the input, with zeros on both sides"
-        if self._rule(param, "freed"):
-            start = f"({start} ? strdup((const char *){start}) : 0)" if not size else start
+        if self._rule(param, "freed") or (not pointee.const and self.target.short_name in TAKES_OVER):
+            supplies.ignore_leaks()
+            amount = size or f"strlen((const char *){start})"
+            start = f"({start} ? memcpy(calloc({amount} + 1, 1), {start}, {amount}) : NULL)"
         supplies.bind(param.name, param.type, start)
         if size:
             whole = size if is_bytes(pointee) else f"{size} / sizeof *{param.name} * sizeof *{param.name}"
@@ -287,6 +294,13 @@ class _Writer:
         )
         self._give_length(count, f"{param.name}_elements", at)
         return "an array of a size that the input chooses"
+
+
+def _marks_an_end(name: str) -> bool:
+    """As `src_end` and `end_ptr` do, and `end_tag` does not."""
+    return any(
+        word in END for word in [each for each in words.words_of(name) if each not in ("p", "ptr", "pointer")][-1:]
+    )
 
 
 def _holds_alike(one: CType, other: CType) -> bool:

@@ -50,6 +50,7 @@ class Builder:
             journal,
         )
         self._probed: set[str] = set()
+        self.shunned: set[str] = set()  # calls that are not worth their crashes, where they only set the scene
 
     def public_knowledge(self) -> Knowledge:
         return self._knowledge(None)
@@ -86,7 +87,7 @@ class Builder:
         plan = load_or_empty(self.folder.execution_plan, ExecutionPlan)
         plan.harnesses = [*(each for each in plan.harnesses if each.name != planned.name), self._as_judged(planned)]
         save(self.folder.execution_plan, plan)
-        attempt.takes_input = any(
+        attempt.takes_input = self.study.uses_a_parameter and any(
             each.role not in ("object", "capacity") for each in knowledge.step_of(knowledge.catalog.calls[key]).fields
         )
         if is_first and any(knowledge.catalog.calls[each.call].is_fed for each in planned.calls if each.default):
@@ -136,6 +137,7 @@ class Builder:
         if route.is_pipeline:
             planned = next((each for each in main_pipelines(self.public_knowledge()) if each.entry == key), None)
             return planned and planned.model_copy(update={"name": attempt.harness})
+        knowledge.usable = [call for call in knowledge.usable if call.key not in self.shunned or call.key == key]
         if around := plan_around(attempt.harness, knowledge.catalog.calls[key], knowledge):
             attempt.extra_calls = around[1]
         return around[0] if around else None

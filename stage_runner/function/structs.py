@@ -15,10 +15,10 @@ SMALL_BYTES = 32
 MAX_INSTANCES = 8
 MAX_FUZZED_MEMBERS = 6
 POSITION = words.Vocabulary("offset pos position index idx depth used level top")
+EXTENT = words.Vocabulary("width height rows cols columns stride", run_on="bytes")
+LARGEST_EXTENT = 127
 END = words.Vocabulary("last", run_on="end limit")
 ALLOCATORS = {"realloc": "realloc", "calloc": "calloc", "dealloc": "free", "free": "free", "alloc": "malloc"}
-LEAKS_IGNORED = "if (__lsan_disable) __lsan_disable(); /* nothing frees what a made-up object comes to own */"
-LEAKS_CHECKED = "if (__lsan_enable) __lsan_enable();"
 
 
 class Structs:
@@ -41,9 +41,7 @@ class Structs:
             pointer = CType(kind="pointer", spelling=f"{struct.spelling} *", target=struct)
             value, note = supplies.one_of(instances, pointer), f"one of the library's own: {', '.join(instances)}"
         else:
-            if LEAKS_IGNORED not in supplies.lines:
-                supplies.lines.append(LEAKS_IGNORED)
-                supplies.cleanup.append(LEAKS_CHECKED)
+            supplies.ignore_leaks()
             value, note = f"{name}_object", self._make(f"{name}_object", struct, is_freed, depth)
             self.made.setdefault(struct.name, value)
         if ctype.kind == "record":
@@ -178,7 +176,10 @@ class Structs:
                 self.fuzzed += 1
                 if self.fuzzed <= MAX_FUZZED_MEMBERS and "(" not in ctype.spelling:
                     label = f"{member.name}_{self.fuzzed}"
-                    lines.append(f"{target} = {self.supplies.take(member.model_copy(update={'name': label}))};")
+                    value = self.supplies.take(member.model_copy(update={"name": label}))
+                    lines.append(
+                        f"{target} = {value}{f' & {LARGEST_EXTENT}' * (member.name in EXTENT and ctype.kind == 'int')};"
+                    )
 
     def _fill_bytes(self, place: str, members: list[Variable]) -> set[str]:
         """All pointers to bytes lead into one buffer: an end to its end, and the others to its start."""

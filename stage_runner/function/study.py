@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -125,6 +126,12 @@ class Study:
     def parameters(self) -> list[Parameter]:
         declared = self.unit.parameters(self.definition) if self.unit else None
         return describe_parameters(self.definition, declared, self.direct_callers)
+
+    @property
+    def uses_a_parameter(self) -> bool:
+        body = self.definition.code[len(self.definition.head) :]
+        body = re.sub(r"\(\s*void\s*\)\s*\w+|\w*(?i:unused)\w*\s*\([^)]*\)", "", body)
+        return any(re.search(rf"\b{each.name}\b", body) for each in self.parameters)
 
     @cached_property
     def bundle(self) -> Bundle:

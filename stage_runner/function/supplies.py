@@ -13,6 +13,7 @@ INT = CType(kind="int", spelling="int", name="int", size=4, signed=True)
 UNSIGNED = CType(kind="int", spelling="unsigned", name="unsigned int", size=4)
 SIZE = CType(kind="int", spelling="size_t", name="unsigned long", size=8, aliases=["size_t"])
 
+LEAKS_IGNORED = "if (__lsan_disable) __lsan_disable(); /* a leak here would be the harness's own */"
 ROOM = """/* For a pointer whose size the function is not told: these bytes, if any, amid plenty of zeros. */
 static void *target_room(const void *bytes, size_t size) {
   char *room = (char *)fuzz_zeroed(1024 + 4 * size + 40000) + 1024;
@@ -63,6 +64,12 @@ class Supplies:
             self.lines.append(f"{declared(ctype, name)} = *({ctype.target.spelling} *){value};")
         else:
             self.lines.append(f"{declared(ctype, name)} = ({ctype.spelling}){value};")
+
+    def ignore_leaks(self) -> None:
+        """Nothing frees what a made-up object comes to own, or what the function was expected to free."""
+        if LEAKS_IGNORED not in self.lines:
+            self.lines.append(LEAKS_IGNORED)
+            self.cleanup.append("if (__lsan_enable) __lsan_enable();")
 
     def data(self, *, nullable: bool = False) -> tuple[str, str]:
         """The first bytes to be asked for are the payload. Later ones are short values of their own."""

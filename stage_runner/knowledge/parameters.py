@@ -98,7 +98,9 @@ class _Body:
                 break
         filled = rf"\b\w*(?:mem(?:cpy|set|move)|strn?cpy|sn?printf)\s*\(\s*{_CAST}{name}\b(?!\s*->)"
         yield from self._find("written", "is written to", rf"{element}{_ASSIGNED}|{filled}")
-        yield from self._find("freed", "is freed", rf"\b\w*free\w*\s*\(\s*{_CAST}{name}\s*\)")
+        yield from self._find(
+            "freed", "is freed", rf"\b(?:\w*free\w*\s*\(\s*{_CAST}{name}\s*\)|\w*realloc\s*\(\s*{name}\s*,)"
+        )
         if "void" in spelling and (cast := re.search(rf"([\w ]+\*)\s*(?:\w+\s*=\s*|\)\s*){name}\b", self.code)):
             yield self._rule("cast", f"is taken for `{one_line(cast[1])}`", cast.end(), one_line(cast[1]))
 
