@@ -25,8 +25,7 @@ def test_every_path_of_a_kernel_must_be_one_that_the_server_may_read(new_api, tm
         return submit(api, **{"kernel": str(allowed), field: [path] if field == "kernel_links" else path}).status_code
 
     assert status(str(allowed)) == 200
-    assert status(str(other)) == status(f"{allowed}/../other") == 422
-    assert status("relative") == 400
+    assert status(str(other)) == status(f"{allowed}/../other") == status("relative") == 400
 
 
 @pytest.mark.parametrize("fixes", [[], [{}], [{"cve": "CVE-2024-1111", "patch": "x"}], [{"commit": "--all"}]])
