@@ -9,6 +9,8 @@ from stage_runner.contracts.function import Attempt, Way
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.contracts.stage import StageProgress
+from stage_runner.crashes.evidence import entry_of
+from stage_runner.crashes.signature import plain_name
 from stage_runner.documents import load
 from stage_runner.function import trials, verdicts
 from stage_runner.function.adapter import write_adapter
@@ -198,8 +200,15 @@ class Workshop:
             if not attempt.crashes or lesson == MAX_LESSONS or self.context.seconds_left < SHORTEST_ATTEMPT:
                 return
             taught = verdicts.triage(self.context, self.journal)
-            if not remember(
-                self.folder, [each for each in taught if (each.call, each.kind) != (route.entry.key, "avoid")]
-            ):
+            lessons = [each for each in taught if (each.call, each.kind) != (route.entry.key, "avoid")]
+            distracting = self._crashing_extras(attempt) - self.builder.shunned
+            self.builder.shunned |= distracting
+            if not remember(self.folder, lessons) and not distracting:
                 return
             attempt.repairs += 1
+
+    def _crashing_extras(self, attempt: Attempt) -> set[str]:
+        samples = (each for crash in trials.crashes_of(self.context, attempt.harness) for each in crash.samples())
+        entered = (entry_of(each.trace.stack) for each in samples if each.harness == attempt.harness)
+        names = {plain_name(frame.function) for frame in entered if frame}
+        return {key for key in attempt.extra_calls if plain_name(key) in names}
