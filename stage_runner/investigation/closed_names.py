@@ -173,19 +173,23 @@ class Prover:
         return self.module.parents[self.module.parents[binding]] if is_parameter else self.module.scope_of(binding)
 
     def _guards(self, use: ast.Name, scope: Scope, bindings: list[ast.AST]) -> Iterator[ast.expr]:
-        """Containers that the variable was found to be in on every way to `use`, and is not assigned since."""
+        """Containers that the variable is found in, or set from, on every way to `use`, with no assignment since."""
+
+        def lasts(first: ast.stmt, last: ast.stmt, but: ast.AST | None = None) -> bool:
+            region = range(first.lineno, (last.end_lineno or 0) + 1)
+            others = (getattr(each, "lineno", 0) for each in bindings if each is not but)
+            return self.module.scope_of(first) is scope and not any(line in region for line in others)
+
         for parent, child in self.module.ancestors(use):
-            tests: list[tuple[ast.If, bool, ast.stmt]] = []
-            if isinstance(parent, ast.If) and child is not parent.test:
-                tests.append((parent, child in parent.body, parent))
-            leaving = (each for each in before(parent, child) if isinstance(each, ast.If) and _leaves(each.body[-1]))
-            tests += [(each, False, block_of(parent, child)[-1]) for each in leaving]
-            for guard, holds, last in tests:
-                region = range(guard.lineno, (last.end_lineno or 0) + 1)
-                if self.module.scope_of(guard) is scope and not any(
-                    getattr(b, "lineno", 0) in region for b in bindings
-                ):
-                    yield from _memberships(guard.test, use.id, holds)
+            if isinstance(parent, ast.If) and child is not parent.test and lasts(parent, parent):
+                yield from _memberships(parent.test, use.id, child in parent.body)
+            for earlier in before(parent, child):
+                end = block_of(parent, child)[-1]
+                match earlier:
+                    case ast.If(test=test, body=[*_, final]) if _leaves(final) and lasts(earlier, end):
+                        yield from _memberships(test, use.id, False)
+                    case ast.Assign(targets=[only], value=value) if only in bindings and lasts(earlier, end, only):
+                        yield _only(value)
             if isinstance(parent, DEFERRED):  # it may run long after the test
                 return
 
@@ -236,7 +240,11 @@ def _memberships(test: ast.expr, name: str, holds: bool) -> Iterator[ast.expr]:
             if isinstance(relation, ast.In if holds else ast.NotIn):
                 yield other
             elif isinstance(relation, ast.Eq if holds else ast.NotEq):
-                yield ast.copy_location(ast.Tuple([other], ast.Load()), other)
+                yield _only(other)
+
+
+def _only(value: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Tuple([value], ast.Load()), value)
 
 
 def _leaves(statement: ast.stmt) -> bool:

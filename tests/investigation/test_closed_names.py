@@ -25,6 +25,7 @@ CLOSED = {
     "skipped": "def f(ns):\n for n in ns:\n  if n not in ('a', 'b'):\n   continue\n  use(n)",
     "table": "T = {'x': 'a', 'y': 'b'}\ndef f(n):\n use(T[n])",
     "default": "T = {'x': 'a'}\ndef f(n):\n name = T.get(n, 'b')\n use(name)",
+    "replaced": "T = {'x': 'a'}\ndef f(n):\n n = T.get(n, 'b')\n use(n)",
     "keys": "T = {'a': 1, 'b': 2}\ndef f(n):\n if n in T:\n  use(n)",
     "loop": "for n in ('a', 'b'):\n use(n)",
     "choice": "def f(n):\n use('a' if n else 'b')",
@@ -65,6 +66,8 @@ OPEN = {
     "private_decorated": "@route\ndef _f(n):\n use(n)\n_f('a')",
     "private_spread": "def _f(n='a'):\n use(n)\n_f(**options)",
     "private_by_name": "def _f(n):\n use(n)\n_f('a')\ngetattr(sys.modules[__name__], x)(y)",
+    "replaced_sometimes": "def f(n, m):\n if m:\n  n = 'a'\n use(n)",
+    "replaced_by_itself": "T = {'x': 'a'}\ndef f(n):\n n = T.get(n, n)\n use(n)",
     "itself": "def f():\n n = 'a'\n while True:\n  n = n + 'a'\n  use(n)",
 }
 
