@@ -47,7 +47,7 @@ def listing(index: Index, path: str, source: Path, scratch: Path) -> dict[str, s
     copy.write_bytes(source.read_bytes())
     flags = [
         "-g0",
-        "-w",
+        "-Wno-error",
         "-D__LINE__=1",
         "-ffunction-sections",
         "-fdata-sections",
@@ -64,6 +64,8 @@ def listing(index: Index, path: str, source: Path, scratch: Path) -> dict[str, s
         # Numbered names, and offsets into sections that many functions share, move with any change to the file.
         body = re.sub(r"(R_X86_64_\w+\t\S*?)(\.\d+|\d+|[+-]0x\w+)*$|\s*#.*", r"\1", body, flags=re.MULTILINE)
         body = re.sub(r"^\s*(data16 |cs )*(nop\w*|xchg +%ax,%ax).*\n?", "", body, flags=re.MULTILINE)
+        # Objdump names a target that is still to be relocated after whatever symbol has the same offset.
+        body = re.sub(r"<\S+>(?=\n\s*R_X86_64)", "", body)
         if not name.startswith("."):
             functions[name.removesuffix(".cold")] = functions.get(name.removesuffix(".cold"), "") + body.strip()
     return functions

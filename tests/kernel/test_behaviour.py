@@ -114,7 +114,7 @@ fault:
 
 
 def test_a_new_function_is_shared_between_files_through_a_common_header(patcher):
-    defined = "int proc_answer(void)\n{\n\treturn PROC_ANSWER;\n}\n"
+    defined = "int proc_answer(void)\n{\n\treturn PROC_ANSWER;\n}\nvoid proc_spare(void)\n{\n}\n"
     patch = fix(
         before("include/linux/seq_file.h", "struct seq_operations;", "#define PROC_ANSWER 42\nint proc_answer(void);"),
         before("fs/proc/version.c", "static int version_proc_show(", defined),
@@ -125,6 +125,7 @@ def test_a_new_function_is_shared_between_files_through_a_common_header(patcher)
     """
     build = patcher.prove(patch, check, language="c")
     assert (build.new_functions, build.removable) == (["proc_answer"], True)
+    assert "proc_spare, which nothing in it uses" in build.notes[0]
 
 
 def test_a_module_whose_functions_the_kernel_may_keep_calling_cannot_be_removed(patcher):

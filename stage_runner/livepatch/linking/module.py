@@ -37,6 +37,10 @@ def link(job: Job, units: list[ChangedUnit]) -> Product:
     product = Product(module.to_bytes(), [function for function, _ in hooks], removable=not extraction.pointed_to)
     carried = {each.piece.name for each in extraction.pieces if each.piece.is_function}
     product.new_functions = sorted(carried - replacements - {function.name for function, _ in hooks})
+    used = {each.piece.name for each in extraction.pieces}
+    if unused := sorted({name for unit in units for name in unit.changes.added_globals} - used):
+        names = ", ".join(unused)
+        product.notes.append(f"The fix adds {names}, which nothing in it uses. It may be one commit of several.")
     if extraction.pointed_to:
         names = ", ".join(sorted(extraction.pointed_to))
         product.notes.append(f"The kernel may keep pointers to {names}, so the module can be disabled but not removed.")
