@@ -7,7 +7,7 @@ import { counted, whole } from "@/text/format";
 import { Badge } from "@/ui/badges";
 import { RatioStat, Stat, Stats } from "@/ui/figures";
 import { Column, Columns, Panel, Scroller } from "@/ui/layout";
-import { Empty, Loaded, Warnings } from "@/ui/states";
+import { EmptyPanel, Loaded, Warnings } from "@/ui/states";
 import { Link } from "@/ui/text";
 import { FilePanel } from "@/viewers/FilePanel";
 import { TALL } from "@/viewers/LineWindow";
@@ -18,11 +18,9 @@ type Report = Schemas["CoverageReport"];
 
 export function Coverage({ job }: { job: Job }) {
   const nothing = (
-    <Panel>
-      <Empty title="Coverage has not been measured">
-        {isActive(job) && "It is, after the first round of fuzzing."}
-      </Empty>
-    </Panel>
+    <EmptyPanel title="Coverage has not been measured">
+      {isActive(job) && "It is, after the first round of fuzzing."}
+    </EmptyPanel>
   );
   return (
     <Loaded query={useQuery(coverageQuery(job))}>

@@ -9,7 +9,7 @@ import { moment, place, sentence, shortId } from "@/text/format";
 import { CopyButton, DownloadButton } from "@/ui/buttons";
 import { Facts } from "@/ui/figures";
 import { Columns, Page, Panel, Row } from "@/ui/layout";
-import { Empty, Loaded } from "@/ui/states";
+import { EmptyPanel, Loaded } from "@/ui/states";
 import { Block, Link, Prose } from "@/ui/text";
 import { Report } from "./Report";
 import { StatusActions } from "./StatusActions";
@@ -113,9 +113,7 @@ export function FindingPage({ id, job, tracked }: Props) {
       {job ? (
         <Loaded query={query}>{(report) => <Report job={job} id={id} report={report} />}</Loaded>
       ) : (
-        <Panel>
-          <Empty title="Its report is gone">The task that had it was pruned.</Empty>
-        </Panel>
+        <EmptyPanel title="Its report is gone">The task that had it was pruned.</EmptyPanel>
       )}
     </Page>
   );

@@ -10,7 +10,7 @@ import { BOX, DURATION } from "@/ui/fields";
 import { Facts, RatioStat } from "@/ui/figures";
 import { Choice } from "@/ui/forms";
 import { Column, Columns, Panel, Row } from "@/ui/layout";
-import { Empty } from "@/ui/states";
+import { EmptyPanel } from "@/ui/states";
 import { Link, Prose, Small } from "@/ui/text";
 import { FilePanel } from "@/viewers/FilePanel";
 import { Bugs, CrashBadges, Crashes, Effort } from "./fuzz";
@@ -150,11 +150,7 @@ function Knowledge({ job }: { job: Job }) {
   const path =
     paths.find((each) => each === address.query.path) ?? paths.find((each) => each.endsWith(".md")) ?? paths[0];
   if (!path) {
-    return (
-      <Panel>
-        <Empty title="Nothing has been gathered about the function" />
-      </Panel>
-    );
+    return <EmptyPanel title="Nothing has been gathered about the function" />;
   }
   const choices = Object.fromEntries(paths.map((each) => [each, baseName(each)]));
   return (

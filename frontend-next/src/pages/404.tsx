@@ -1,15 +1,13 @@
-import { Page, Panel } from "@/ui/layout";
-import { Empty } from "@/ui/states";
+import { Page } from "@/ui/layout";
+import { EmptyPanel } from "@/ui/states";
 import { Link } from "@/ui/text";
 
 export default function NotFound() {
   return (
     <Page title="Not found">
-      <Panel>
-        <Empty title="There is no page at this address">
-          <Link href="/">Go to the overview</Link>
-        </Empty>
-      </Panel>
+      <EmptyPanel title="There is no page at this address">
+        <Link href="/">Go to the overview</Link>
+      </EmptyPanel>
     </Page>
   );
 }

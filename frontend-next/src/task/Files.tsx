@@ -7,7 +7,7 @@ import { folderKey } from "@/api/queries";
 import { useAddress } from "@/shell/address";
 import { baseName, bytes } from "@/text/format";
 import { Columns, Panel, Scroller } from "@/ui/layout";
-import { Empty, Loaded } from "@/ui/states";
+import { EmptyPanel, Loaded } from "@/ui/states";
 import { FilePanel } from "@/viewers/FilePanel";
 import { TALL } from "@/viewers/LineWindow";
 
@@ -80,9 +80,7 @@ export function Files({ job }: { job: Job }) {
           }
         />
       ) : (
-        <Panel>
-          <Empty title="Choose a file">Everything that the task wrote is here, with its source.</Empty>
-        </Panel>
+        <EmptyPanel title="Choose a file">Everything that the task wrote is here, with its source.</EmptyPanel>
       )}
     </Columns>
   );

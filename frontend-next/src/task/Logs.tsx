@@ -5,7 +5,7 @@ import { duration } from "@/text/durations";
 import { counted } from "@/text/format";
 import { StatusIcon } from "@/ui/badges";
 import { Column, Columns, Panel, Scroller } from "@/ui/layout";
-import { Empty, ProblemAlert } from "@/ui/states";
+import { EmptyPanel, ProblemAlert } from "@/ui/states";
 import { Link, useNow } from "@/ui/text";
 import { TALL } from "@/viewers/LineWindow";
 import { LogPanel } from "@/viewers/LogPanel";
@@ -18,11 +18,7 @@ export function Logs({ job }: { job: Job }) {
   const chosen = job.stages.find((stage) => stageKey(stage) === address.query.stage);
   const current = chosen ?? job.stages.findLast(({ status }) => status === "running") ?? job.stages.at(-1);
   if (!current) {
-    return (
-      <Panel>
-        <Empty title="No stage has started" />
-      </Panel>
-    );
+    return <EmptyPanel title="No stage has started" />;
   }
   return (
     <Columns widths="280px 1fr">

@@ -20,7 +20,7 @@ export const chain = (...stages: string[]): Graph => ({
   paths: [stages.join(" ")],
 });
 
-const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [164, 30, 186, 52, 18];
+const [WIDTH, HEIGHT, ACROSS, DOWN, MARGIN] = [168, 30, 188, 52, 16];
 
 const centre = ([column, row]: Cell) =>
   [MARGIN + column * ACROSS + WIDTH / 2, MARGIN + row * DOWN + HEIGHT / 2] as const;
@@ -53,7 +53,7 @@ const Node = styled("div")({
   background: "var(--paper)",
   color: "var(--muted)",
   fontSize: "0.75rem",
-  "& > *": { height: "100%", display: "flex", alignItems: "center", gap: 6, padding: "0 8px", borderRadius: 5 },
+  "& > *": { height: "100%", display: "flex", alignItems: "center", gap: 4, padding: "0 6px", borderRadius: 5 },
   "&[data-status]": { borderStyle: "solid", color: "var(--mui-palette-text-primary)" },
   "&[data-status=running]": {
     borderColor: "var(--accent)",

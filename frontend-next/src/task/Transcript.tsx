@@ -11,7 +11,7 @@ import { Badge } from "@/ui/badges";
 import { DownloadButton } from "@/ui/buttons";
 import { Stat, Stats } from "@/ui/figures";
 import { Column, Columns, Panel, Scroller } from "@/ui/layout";
-import { Empty, Loaded, Warnings } from "@/ui/states";
+import { EmptyPanel, Loaded, Warnings } from "@/ui/states";
 import { Block, Small } from "@/ui/text";
 import { TALL } from "@/viewers/LineWindow";
 import { Proposals } from "./Proposals";
@@ -38,11 +38,7 @@ export function Transcript({ job }: { job: Job }) {
   function conversation(exchanges: Exchange[]) {
     const current = exchanges[Number(address.query.exchange) - 1] ?? exchanges[0];
     if (!current) {
-      return (
-        <Panel>
-          <Empty title="The model has not been asked anything" />
-        </Panel>
-      );
+      return <EmptyPanel title="The model has not been asked anything" />;
     }
     return (
       <Columns widths="300px 1fr">

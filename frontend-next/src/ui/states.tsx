@@ -2,6 +2,7 @@ import Alert from "@mui/material/Alert";
 import AlertTitle from "@mui/material/AlertTitle";
 import Box from "@mui/material/Box";
 import Button from "@mui/material/Button";
+import Paper from "@mui/material/Paper";
 import Skeleton from "@mui/material/Skeleton";
 import Typography from "@mui/material/Typography";
 import type { UseQueryResult } from "@tanstack/react-query";
@@ -35,6 +36,12 @@ export const Empty = ({ title, children }: { title: string; children?: ReactNode
     <Typography sx={{ fontWeight: 550 }}>{title}</Typography>
     <Box sx={{ color: "text.secondary", mt: 0.5 }}>{children}</Box>
   </Box>
+);
+
+export const EmptyPanel: typeof Empty = (props) => (
+  <Paper>
+    <Empty {...props} />
+  </Paper>
 );
 
 interface ProblemProps {

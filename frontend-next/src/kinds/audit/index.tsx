@@ -8,7 +8,7 @@ import { DataTable, type TableColumn } from "@/ui/DataTable";
 import { LINES } from "@/ui/fields";
 import { Stat } from "@/ui/figures";
 import { Panel, Row } from "@/ui/layout";
-import { Empty } from "@/ui/states";
+import { Empty, EmptyPanel } from "@/ui/states";
 import { Prose, Small } from "@/ui/text";
 import type { Kind, KindForm } from "../kind";
 import { Advisories } from "./Advisories";
@@ -50,9 +50,7 @@ function Findings({ job }: { job: Job }) {
       {result.findings.length ? (
         <Advisories jobId={job.job_id} findings={result.findings} note={`from ${source}${age}`} />
       ) : (
-        <Panel>
-          <Empty title="No advisory affects these versions">{`By ${source}${age}.`}</Empty>
-        </Panel>
+        <EmptyPanel title="No advisory affects these versions">{`By ${source}${age}.`}</EmptyPanel>
       )}
       <Row>
         <span className="muted">The report as</span>

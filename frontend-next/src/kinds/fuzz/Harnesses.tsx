@@ -6,7 +6,7 @@ import { counted, sentence } from "@/text/format";
 import { Badge } from "@/ui/badges";
 import { DataTable, type TableColumn } from "@/ui/DataTable";
 import { Panel } from "@/ui/layout";
-import { Empty, Loaded } from "@/ui/states";
+import { EmptyPanel, Loaded } from "@/ui/states";
 import { Link, Prose, Small } from "@/ui/text";
 import { FilePanel } from "@/viewers/FilePanel";
 
@@ -59,11 +59,7 @@ export function Harnesses({ job }: { job: Job }) {
       harnesses.find(({ status }) => status === "ready") ??
       harnesses[0];
     if (!current) {
-      return (
-        <Panel>
-          <Empty title="No harness has been written" />
-        </Panel>
-      );
+      return <EmptyPanel title="No harness has been written" />;
     }
     return (
       <>

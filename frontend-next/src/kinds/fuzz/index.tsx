@@ -61,7 +61,7 @@ export function Effort({ job }: { job: Job }) {
       {job.status === "running" ? (
         <Stat label="Executions per second" value={compact(job.progress?.executions_per_second ?? 0)} note="now" />
       ) : (
-        <Stat label="Executions per second" value={cpu ? compact(executions / cpu) : NONE} note="of CPU, on average" />
+        <Stat label="Executions per CPU second" value={cpu ? compact(executions / cpu) : NONE} note="on average" />
       )}
     </>
   );
