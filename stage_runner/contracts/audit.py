@@ -164,7 +164,8 @@ class AuditFinding(Advisory):
 
     @property
     def label(self) -> str:
-        return f"{self.verdict} (tests only)" if self.tests_only else self.verdict
+        notes = ["tests only"] * self.tests_only + ["with a model's help"] * (self.decided_by == "model")
+        return f"{self.verdict} ({', '.join(notes)})" if notes else self.verdict
 
     @property
     def remedy(self) -> str:

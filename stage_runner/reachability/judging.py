@@ -13,6 +13,7 @@ from stage_runner.reachability.dependencies.layout import MANIFEST, Release
 from stage_runner.reachability.flow.engine import Flow
 from stage_runner.reachability.flow.entries import explore
 from stage_runner.reachability.flow.program import Package, Program
+from stage_runner.reachability.flow.relevance import bystanders
 from stage_runner.reachability.locating.choosing import Location, locate
 from stage_runner.reachability.verdicts import Judge
 
@@ -51,7 +52,8 @@ def judge(
                 continue
             packages = {each.name: package(each.name, each.version) for each in chosen if not each.unavailable}
             locations = {at: location(each, packages.get(each.package)) for at, each in due.items()}
-            flow = Flow(Program.of(task.source, list(packages.values()), overlay or {}), deadline)
+            passed_over = bystanders(packages.values(), {each.package for each in due.values()})
+            flow = Flow(Program.of(task.source, list(packages.values()), overlay or {}, passed_over), deadline)
             judgement = Judge(flow, chosen)
             finished = explore(flow, lambda: all(map(judgement.is_proved, locations.values())))  # noqa: B023
             findings |= {at: judgement.finding(each, locations[at], finished=finished) for at, each in due.items()}

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from stage_runner.reachability.flow import calls, engine, relevance
+
 LIBRARY = {
     "lib/__init__.py": "from .core import *\nfrom .core import risky as exported_risky, sound as exported_sound\n",
     "lib/core.py": """
@@ -317,3 +319,26 @@ def test_no_detour_hides_a_call(judged, detour):
 @given(detours=st.lists(st.sampled_from(DETOURS), min_size=2, max_size=4), ending=st.sampled_from(ENDINGS))
 def test_no_series_of_detours_hides_a_call(judged, detours, ending):
     assert judged(with_detours(detours, *ending), LIBRARY).verdict != "unreachable"
+
+
+@pytest.mark.parametrize("runs", [0, 1])
+def test_saving_effort_on_a_large_program_hides_no_call(judged, monkeypatch, runs):
+    for module, limit, value in [
+        (engine, "GENEROUS_CALLS", -1),
+        (engine, "GENEROUS_RUNS", 0),
+        (engine, "THRIFTY_VALUES", 1),
+    ]:
+        monkeypatch.setattr(module, limit, value)
+    monkeypatch.setattr(calls, "THRIFTY_RUNS", runs)
+    monkeypatch.setattr(calls, "THRIFTY_CALLS", 0)
+    projects = [way.replace("X", "risky") for way in WAYS.values()]
+    projects += [with_detours([detour], *ENDINGS[(at + runs) % len(ENDINGS)]) for at, detour in enumerate(DETOURS)]
+    assert [each for each in projects if judged(each, LIBRARY).verdict == "unreachable"] == []
+
+
+def test_a_large_bystander_is_passed_over_but_may_call_what_it_is_given(judged, monkeypatch):
+    monkeypatch.setattr(relevance, "LARGE_BYTES", 0)
+    others = {"big": "def use(tools):\n    tools[0].via_risky()", "middle": "import lib\ndef run():\n    lib.risky()"}
+    assert judged("import big, lib\nbig.use([lib.Base()])", LIBRARY, others=others).verdict == "unknown"
+    assert judged("import big, lib\nbig.use([1])", LIBRARY, others=others).verdict == "unreachable"
+    assert judged("import middle\nmiddle.run()", LIBRARY, others=others).verdict == "reachable"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow import containers, foreign
-from stage_runner.reachability.flow.texts import texts_among
+from stage_runner.reachability.flow.texts import ANY_TEXT, texts_among
 from stage_runner.reachability.flow.values import (
     ANYTHING,
     DATA,
@@ -13,6 +13,7 @@ from stage_runner.reachability.flow.values import (
     OTHER,
     SOME_DATA,
     UNKNOWN,
+    UNLIMITED,
     Arguments,
     Bound,
     Builtin,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
 
 MAX_FOREIGN_DEPTH = 5
+MAX_THRIFTY_LOOK_UPS = 16
 MAX_GUESSED_CLASSES = 3
 MAX_GUESSED_INSTANCES = 4
 PLAIN_ATTRIBUTES = {"__name__", "__qualname__", "__module__", "__doc__", "__file__", "__version__"}
@@ -119,7 +121,8 @@ class Attributes:
             definers = self._definers.get(name, {})
             packages = {each.frame.code.source.package for each in definers} - {None}
             if 0 < len(definers) <= MAX_GUESSED_CLASSES and len(packages) <= 1 and _are_related(list(definers)):
-                flow.write(cell, tuple(each for some in definers.values() for each in some[:MAX_GUESSED_INSTANCES]))
+                chosen = [each for some in definers.values() for each in some[:MAX_GUESSED_INSTANCES]]
+                flow.write(cell, tuple(chosen), UNLIMITED)
 
     def qualified_verb(self, verb: str, receiver: object, arguments: Arguments) -> str:
         callee = getattr(arguments.node, "func", None)
@@ -330,7 +333,7 @@ class Attributes:
     def load_computed(self, holders: Values, names: Values) -> Values:
         """getattr. With a known prefix, it is a dispatch to each of the methods that have it."""
         flow, results = self._flow, []
-        for name in texts_among(names):
+        for name in self._choices(names, holders):
             if isinstance(name, str):
                 results.append(self.load(holders, name))
                 continue
@@ -348,7 +351,7 @@ class Attributes:
 
     def store_computed(self, holders: Values, names: Values, values: Values) -> None:
         flow = self._flow
-        for name in texts_among(names):
+        for name in self._choices(names, holders):
             if isinstance(name, str):
                 self.store(holders, name, values)
                 continue
@@ -357,9 +360,14 @@ class Attributes:
                 if type(holder) is Instance:
                     flow.keep(holder.unnamed, ANYTHING)
 
+    def _choices(self, names: Values, holders: Values) -> list[str | Pattern]:
+        choices = texts_among(names)
+        is_costly = len(choices) > 1 and len(choices) * len(holders) > MAX_THRIFTY_LOOK_UPS
+        return [ANY_TEXT] if is_costly and self._flow.is_thrifty(self._flow.frame.code) else choices
+
     def names(self, holder: Instance | Class) -> list[str]:
         if isinstance(holder, Class):
-            return self._flow.classes.names(holder)
+            return self._flow.classes.names(holder, with_metaclass=True)
         return [*self._flow.classes.names(holder.of), *(name for name, cell in holder.fields.items() if cell.values)]
 
 

@@ -1,6 +1,7 @@
 """Calls: choosing the context that a function runs in, and binding its parameters."""
 
 import ast
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow.values import (
@@ -20,6 +21,7 @@ from stage_runner.reachability.flow.values import (
     Function,
     Instance,
     Partial,
+    Site,
     Unit,
     Values,
     Wrapper,
@@ -34,20 +36,30 @@ if TYPE_CHECKING:
 MAX_RECEIVERS = 8
 MAX_CALL_SITES = 30
 MAX_CLOSURES = 400
+THRIFTY_CONTEXTS = 3
+THRIFTY_RUNS = 8
+THRIFTY_CALLS = 40  # from one line, of functions that already run
 MAX_VISITS = 2
+COARSE = "coarse"  # the context in which every argument is unknown
+TOO_VARIED = "is part of a call that has too many forms to follow"
 SHORT_LINES = 25  # a metaclass this short runs once for each of its classes
 
 
 class Calls:
     def __init__(self, flow: "Flow") -> None:
         self._flow = flow
+        self._calls_by_line: Counter[object] = Counter()
+        self._runs: Counter[object] = Counter()
         self._visits: dict[Unit, dict[object, int]] = {}
 
     def call(self, callees: Values, arguments: Arguments, verb: str = "calls") -> Values:
         flow, results = self._flow, []
         for callee in callees:
             kind = type(callee)
-            if kind is Bound and type(callee.target) is Function:
+            if kind is Class and callee.instance and self._is_overworked():
+                flow.escapes.add((callee, *arguments.everything()), TOO_VARIED)
+                results.append((callee.instance,))
+            elif kind is Bound and type(callee.target) is Function:
                 results.append(self.enter(callee.target, arguments.after((callee.receiver,)), callee.receiver, verb))
             elif kind is Function:
                 results.append(self._call_plain(callee, arguments, verb))
@@ -106,6 +118,8 @@ class Calls:
         if owner is None:
             return self.enter(function, arguments, None, verb)
         given, instances = arguments.at(0, "self"), self._flow.read(owner.instances)
+        if instances and self._flow.is_coarse:
+            return self.enter(function, arguments, None, verb)
         receivers = instances if UNKNOWN in given else tuple(each for each in given if each in owner.instances.members)
         if not receivers and (callee := getattr(arguments.node, "func", None)) and _names(callee, function):
             return self.enter(function, arguments, None, verb)
@@ -115,11 +129,13 @@ class Calls:
         return self.call(tuple(Bound(function, each) for each in receivers), arguments.from_position(1), verb)
 
     def special(self, receivers: Values, name: str, *given: Values) -> Values:
-        """What an operator or a statement calls on those of the values that are instances."""
+        """What an operator or a statement calls on those of the values that have such a method."""
         results = []
         for receiver in receivers:
             if type(receiver) is Instance and (methods := self._flow.attributes.method(receiver, name)):
                 results.append(self.call(methods, Arguments(list(given))))
+            elif type(receiver) is Class and receiver.metaclasses:
+                results.append(self.call(self._flow.classes.of_metaclass(receiver, name), Arguments(list(given))))
         return united(results) if results else ()
 
     def decorate(self, decorators: Values, decorated: Values, node: ast.expr) -> Values:
@@ -154,6 +170,14 @@ class Calls:
     def enter(self, function: Function, arguments: Arguments, receiver: object, verb: str) -> Values:
         flow, code = self._flow, function.code
         code.scan()
+        flow.effort[code.source.package] += 1
+        if flow.is_coarse:
+            return self._enter_coarsely(function, arguments, verb)
+        if code.frames and self._is_overworked():
+            callee = function if receiver is None else Bound(function, receiver)
+            flow.link(code.frames[0], verb)
+            flow.escapes.add((callee, *arguments.everything()), TOO_VARIED)
+            return ANYTHING
         context = self._context(function, arguments, receiver)
         frame = function.frames.get(context)
         is_new = frame is None
@@ -165,26 +189,70 @@ class Calls:
             flow.start(frame, code.line, lambda: self._run(function, frame))
         return (flow.containers.generator(frame),) if code.yields else flow.read(frame.returns)
 
+    def _enter_coarsely(self, function: Function, arguments: Arguments, verb: str) -> Values:
+        flow = self._flow
+        flow.escapes.add(arguments.everything(), TOO_VARIED)
+        if (frame := function.frames.get(COARSE)) is None:
+            frame = function.frames[COARSE] = flow.new_frame(function.code, function.parent)
+            frame.returns.escapes = Site(
+                frame, function.code.line, f"what {function.code.title} returns is not followed"
+            )
+            flow.link(frame, verb)
+            self._bind(function, frame, any_arguments())
+            flow.start(frame, function.code.line, lambda: self._run(function, frame))
+            if function.code.yields:
+                flow.escapes.add((flow.containers.generator(frame),), TOO_VARIED)
+        return ANYTHING
+
+    def _is_overworked(self) -> bool:
+        """Whether the calling line has used up its share. A call of what has escaped must always be followed."""
+        flow = self._flow
+        if flow.doubt or not flow.is_thrifty(flow.frame.code):
+            return False
+        self._calls_by_line[flow.frame.code, flow.line] += 1
+        return self._calls_by_line[flow.frame.code, flow.line] > THRIFTY_CALLS
+
     def _context(self, function: Function, arguments: Arguments, receiver: object) -> object:
         """Helpers that pass code or names through are kept apart by caller, and methods by their receiver's class."""
         code, context, limit = function.code, receiver, MAX_RECEIVERS
         if type(receiver) is Instance and receiver is not receiver.of.instance:
             return context
-        if type(arguments.node) is ast.ClassDef and (function.node.end_lineno or 0) - code.line < SHORT_LINES:
+        is_short = (function.node.end_lineno or 0) - code.line < SHORT_LINES
+        if type(arguments.node) is ast.ClassDef and is_short:
             return arguments.node
         for values in (*arguments.positional[receiver is not None :], *arguments.named.values()):
             if values and (type(values[0]) in CODE or (code.reflects and type(values[0]) is str)):
                 context = (receiver, arguments.node or values[0], self._flow.frame)
                 limit = MAX_CLOSURES if code.makes_closures or code.reflects else MAX_CALL_SITES
                 break
+        if self._flow.is_thrifty(code):
+            limit = limit // 8 if code.makes_closures or (code.reflects and is_short) else THRIFTY_CONTEXTS
         return context if context in function.frames or len(code.frames) < limit else None
 
     def _run(self, function: Function, frame: Frame) -> None:
-        flow, body = self._flow, function.node.body
-        if not isinstance(body, list):
+        flow, code, body = self._flow, function.code, function.node.body
+        self._runs[code] += 1
+        if flow.is_coarse and frame is not function.frames.get(COARSE):
+            self._retire(function, frame)
+        elif self._runs[code] > THRIFTY_RUNS and flow.is_thrifty(code) and not flow.gives_up():
+            return  # until the phase in which nothing may be left out
+        elif not isinstance(body, list):
             flow.write(frame.returns, flow.expressions.evaluate(body))
         elif not flow.statements.run(body) and not isinstance(body[-1], ast.Return):
             flow.write(frame.returns, (None,))
+
+    def _retire(self, function: Function, frame: Frame) -> None:
+        """The coarse context stands in for this one from now on."""
+        flow = self._flow
+        for name in sorted(function.code.names):
+            flow.escapes.open_cells(
+                [frame.cells[name]], flow.site(f"a variable of {function.code.title} is not followed")
+            )
+            flow.write(frame.cells[name], ANYTHING)
+        flow.write(frame.returns, ANYTHING)
+        if function.code.yields:
+            flow.containers.put(flow.containers.generator(frame), ANYTHING)
+        self._enter_coarsely(function, Arguments(), "is")
 
     def _bind(self, function: Function, frame: Frame, arguments: Arguments) -> None:
         flow, signature, cells = self._flow, function.node.args, frame.cells

@@ -10,6 +10,7 @@ from stage_runner.reachability.flow.values import (
     NOTHING,
     SOME_DATA,
     UNKNOWN,
+    UNLIMITED,
     Arguments,
     Bound,
     Cells,
@@ -26,7 +27,6 @@ from stage_runner.reachability.flow.values import (
 if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
 
-UNLIMITED = 1 << 30
 MAX_ANCESTORS = 60
 MAX_DESCRIPTORS = 150
 
@@ -41,7 +41,7 @@ class Classes:
 
     def define(self, node: ast.ClassDef) -> Class:
         flow, outer = self._flow, self._flow.frame
-        alternatives = [self._base(each) for each in node.bases]
+        alternatives = [values for each in node.bases for values in self._bases(each)]
         keywords = {each.arg: flow.expressions.evaluate(each.value) for each in node.keywords}
         defined: Class | None = outer.made.get(node)
         is_new = defined is None
@@ -53,25 +53,27 @@ class Classes:
             defined = frame.owner = outer.made[node] = Class(frame)
             if code.source.package is None:
                 self.own.append(defined)
-        self._arrange(defined, alternatives, keywords.get("metaclass", ()))
+        metaclasses = keywords.get("metaclass", ())
+        if node.bases and _sets_metaclass(node.bases[0]):
+            metaclasses = alternatives.pop(0)
+        self._arrange(defined, alternatives, metaclasses)
         if is_new:
             flow.start(defined.frame, node.lineno, lambda: flow.statements.run(node.body))
         flow.line = node.lineno
         self._announce(defined, {name: values for name, values in keywords.items() if name and name != "metaclass"})
         return defined
 
-    def _base(self, node: ast.expr) -> Values:
+    def _bases(self, node: ast.expr) -> list[Values]:
         evaluate = self._flow.expressions.evaluate
-        if isinstance(node, ast.Subscript):
-            node = node.value
+        values = evaluate(node.value if isinstance(node, ast.Subscript) else node)
         if isinstance(node, ast.Call):
-            # A helper that makes a base, such as one that sets a metaclass, is given the real ones.
-            given = united([evaluate(each) for each in node.args])
-            if "metaclass" in ast.unparse(node.func) and given:
-                return tuple(each for each in given if type(each) in (Class, Foreign))
-            return united([evaluate(node), tuple(each for each in given if type(each) is Class)])
-        values = tuple(each for each in evaluate(node) if type(each) in (Class, Foreign) or each is UNKNOWN)
-        return values or (ANYTHING if self._flow.gives_up() else ())
+            # A helper that makes a base is given the real ones.
+            given = [evaluate(each) for each in node.args]
+            if _sets_metaclass(node):
+                return given
+            values = united([values, *(tuple(each for each in some if type(each) is Class) for some in given)])
+        values = tuple(each for each in values if type(each) in (Class, Foreign) or each is UNKNOWN)
+        return [values or (ANYTHING if self._flow.gives_up() else ())]
 
     def _arrange(self, defined: Class, alternatives: list[Values], metaclasses: Values) -> None:
         flow = self._flow
@@ -81,12 +83,6 @@ class Classes:
         parents = [each for each in given if type(each) is Class and defined not in each.order and each is not defined]
         for parent in parents:
             flow.read(parent.shape)
-        if (
-            len(parents) > 1
-            and any(self.is_metaclass(each) for each in parents[:1])
-            and not self.is_metaclass(parents[1])
-        ):
-            metaclasses, parents = (*metaclasses, parents[0]), parents[1:]
         lineage = [ancestor for parent in parents for ancestor in parent.order]
         order = [defined, *reversed(dict.fromkeys(reversed(lineage)))]
         outside = united(
@@ -145,9 +141,13 @@ class Classes:
         members = united([self.look_up(metaclass, name) for metaclass in holder.metaclasses])
         return self._flow.attributes.bound(members, holder, holder) if members else ()
 
-    def names(self, holder: Class) -> list[str]:
+    def names(self, holder: Class, *, with_metaclass: bool = False) -> list[str]:
         self._flow.read(holder.shape)
-        return sorted({name for each in holder.order for name in (*each.frame.code.names, *each.frame.cells)})
+        classes = [
+            *holder.order,
+            *(each for metaclass in holder.metaclasses for each in metaclass.order if with_metaclass),
+        ]
+        return sorted({name for each in classes for name in (*each.frame.code.names, *each.frame.cells)})
 
     def set_attribute(self, holder: Class, name: str, values: Values) -> None:
         if name not in holder.frame.cells:
@@ -230,3 +230,8 @@ class Classes:
         for hook in ("__post_init__", "__attrs_post_init__"):
             if methods := self.look_up(instance.of, hook):
                 flow.calls.call(flow.attributes.bound(methods, instance.of, instance), any_arguments())
+
+
+def _sets_metaclass(base: ast.expr) -> bool:
+    """`with_metaclass(Meta, Base)`, from code that once ran on Python 2 as well."""
+    return isinstance(base, ast.Call) and bool(base.args) and ast.unparse(base.func).endswith("with_metaclass")

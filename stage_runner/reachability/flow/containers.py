@@ -30,10 +30,10 @@ MODULE_TABLE = Foreign("sys.modules")
 LONG_TABLE = 24
 MAX_SPREAD = 12
 RETURNED = ("returned",)  # the key under which a generator keeps its result
-ADDING = {"append", "appendleft", "add", "insert", "put", "put_nowait", "send", "asend"}
+ADDING = {"append", "appendleft", "add", "insert", "put", "put_nowait", "set", "send", "asend"}
 TAKING = {"pop", "popleft", "get", "setdefault", "__getitem__", "get_nowait", "send", "asend", "__next__", "__anext__"}
 MERGING = {"extend", "extendleft", "update", "union", "intersection", "difference", "symmetric_difference"}
-METHODS = {*dir(list), *dir(dict), *dir(set), *ADDING, *TAKING, *MERGING, "close", "throw", "move_to_end"}
+METHODS = {*dir(list), *dir(dict), *dir(set), *ADDING, *TAKING, *MERGING, "close", "throw", "move_to_end", "reset"}
 
 
 class Containers:
@@ -72,10 +72,12 @@ class Containers:
         flow = self._flow
         if key is not None and key not in container.keyed:
             flow.touch(container.keys)
-        if key is not None and container.is_mapping:
-            flow.keep(container.keys, (key,) if type(key) is str else NOTHING)
-        flow.keep(container.rest if key is None else container.keyed[key], values)
-        flow.keep(container.elements, values)
+            if container.is_mapping:
+                flow.keep(container.keys, (key,) if type(key) is str else NOTHING)
+        cell = container.rest if key is None else container.keyed[key]
+        if values is not cell.latest:
+            flow.keep(cell, values)
+            flow.keep(container.elements, values)
 
     def display(self, node: ast.Tuple | ast.List | ast.Set | ast.Dict) -> Values:
         flow = self._flow
@@ -92,6 +94,8 @@ class Containers:
         else:
             ordered = isinstance(node, ast.Tuple) and not any(isinstance(each, ast.Starred) for each in node.elts)
             for position, element in enumerate(node.elts):
+                if type(element) is ast.Constant and type(element.value) is str:
+                    flow.naming.notice(element.value, is_listed=True)
                 self.put(container, evaluate(element), position if ordered else None)
         return (container,)
 
@@ -101,7 +105,7 @@ class Containers:
             part = pending.pop()
             if type(part) is ast.Constant:
                 if type(part.value) is str:
-                    self._flow.naming.notice(part.value)
+                    self._flow.naming.notice(part.value, is_listed=True)
             elif isinstance(part, ast.Tuple | ast.List | ast.Set):
                 pending += part.elts
             elif isinstance(part, ast.Dict):
@@ -152,7 +156,7 @@ class Containers:
             elif type(holder) is Instance:
                 results.append(flow.calls.special((holder,), "__getitem__", _as_values(keys)))
             elif type(holder) is Class:  # a generic alias, or a member of an enumeration
-                results.append((holder,))
+                results += [(holder,), flow.calls.special((holder,), "__getitem__", _as_values(keys))]
                 results.append(ANYTHING if flow.classes.is_enumeration(holder) else ())
             elif holder == MODULE_TABLE:
                 results.append(flow.imports.loaded(keys))

@@ -4,8 +4,9 @@ Code is interpreted abstractly, and only once something leads to it. Every varia
 ever given. A value that goes where it cannot be followed *escapes*, and comes back as UNKNOWN.
 """
 
+import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,7 @@ from stage_runner.reachability.flow.values import (
     UNKNOWN,
     Cell,
     Edge,
+    Foreign,
     Frame,
     Level,
     Pattern,
@@ -39,8 +41,16 @@ from stage_runner.reachability.flow.values import (
 # Past these, a cell holds "any text" or "anything", which bounds how often its readers run.
 MAX_TEXTS = 16
 MAX_VALUES = 40
+# A package that has taken this many calls is followed more coarsely from then on. Its values escape sooner, so this
+# can turn a verdict into `unknown` and never into `unreachable`.
+GENEROUS_CALLS = 12_000
+THRIFTY_VALUES = 6
+# Past this much work, merely possible calls are no longer matched with their arguments: everything in one
+# escapes, and each function is read once.
+GENEROUS_RUNS = 30_000
 # A callee runs at once, so that its caller need not run again for its result. Deeper ones wait their turn.
 MAX_NESTING = 60
+QUEUES = 6
 
 
 class OutOfTimeError(Exception):
@@ -55,9 +65,13 @@ class Flow:
         self.doubt = ""  # why the calls now being made are only possible
         self.codes: dict[SourceFile, dict[Any, Code]] = {}
         self.unbounded: list[tuple[Site, Level]] = []  # places from which any code at all may run
+        self.effort: Counter[str | None] = Counter()  # calls, by package
+        self.is_coarse = False
+        self._runs = 0
         self.unit: Unit
         self.frame: Frame
-        self._queue: deque[Unit] = deque()
+        # By how often each has run: one that runs again and again waits longest, and then takes in many changes at once.
+        self._queues: list[deque[Unit]] = [deque() for _ in range(QUEUES)]
         self._stuck: dict[Unit, None] = {}
         self._nesting = 0
         self.attributes = Attributes(self)
@@ -77,8 +91,9 @@ class Flow:
         return cell.values
 
     def write(self, cell: Cell, values: Values, limit: int = MAX_VALUES) -> None:
-        if values is cell.values:
+        if values is cell.latest or values is cell.values:
             return
+        cell.latest = values
         members = cell.members
         for value in values:
             if value not in members:
@@ -87,15 +102,21 @@ class Flow:
 
     def keep(self, cell: Cell, values: Values) -> None:
         """Write to a cell that code which is not seen could write too, so that it decides no condition."""
+        if values is cell.latest:
+            return
+        kept = values
         for value in values:
-            if value is None or type(value) in (bool, str):
-                values = (*(each for each in values if each is not None and type(each) is not bool), OTHER)
+            if value is None or type(value) is str or type(value) is bool:
+                kept = (*[each for each in values if each is not None and type(each) is not bool], OTHER)
                 break
-        self.write(cell, values)
+        self.write(cell, kept)
+        cell.latest = values
 
     def _add(self, cell: Cell, values: Values, limit: int) -> None:
         members = cell.members if isinstance(cell.members, set) else set(cell.members)
         added = []
+        if limit == MAX_VALUES and self.is_thrifty(self.frame.code):
+            limit = THRIFTY_VALUES
         for value in values:
             if value in members:
                 continue
@@ -126,8 +147,7 @@ class Flow:
         if cell.readers:
             for unit, run in cell.readers.items():
                 if run == unit.runs and not unit.queued:
-                    unit.queued = True
-                    self._queue.append(unit)
+                    self._enqueue(unit)
             cell.readers = {}
 
     def gives_up(self) -> bool:
@@ -135,6 +155,19 @@ class Flow:
         if self.level.is_certain:
             self._stuck[self.unit] = None
         return not self.level.is_certain
+
+    def is_thrifty(self, code: Code) -> bool:
+        return self.effort[code.source.package] > GENEROUS_CALLS
+
+    def narrowed(self, values: Values) -> Values:
+        """Receivers or callees, as few as the package's share of the effort allows."""
+        if len(values) <= THRIFTY_VALUES + 2 or not self.is_thrifty(self.frame.code):
+            return values
+        objects = [each for each in values if type(each) in OBJECTS]
+        if len(objects) <= THRIFTY_VALUES:
+            return values
+        self.escapes.add(tuple(objects[THRIFTY_VALUES:]), "is one of too many values to follow")
+        return (*objects[:THRIFTY_VALUES], *(each for each in values if type(each) is Foreign), UNKNOWN)
 
     def site(self, why: str = "") -> Site:
         return Site(self.frame, self.line, why)
@@ -166,14 +199,12 @@ class Flow:
             action()
 
         unit = Unit(site.frame, site.line, act)
-        unit.queued = True
-        self._queue.append(unit)
+        self._enqueue(unit)
 
     def start(self, frame: Frame, line: int, action: Callable[[], object]) -> None:
         unit = Unit(frame, line, action)
         if self._nesting >= MAX_NESTING:
-            unit.queued = True
-            self._queue.append(unit)
+            self._enqueue(unit)
             return
         outer = self.unit, self.frame, self.line, self.doubt
         self._nesting += 1
@@ -188,30 +219,39 @@ class Flow:
         if not level.is_certain:
             for unit in self._stuck:
                 if not unit.queued:
-                    unit.queued = True
-                    self._queue.append(unit)
+                    self._enqueue(unit)
             self._stuck.clear()
         while True:
-            while self._queue:
-                self._run(self._queue.popleft())
+            while queue := next(filter(None, self._queues), None):
+                self._run(queue.popleft())
             if level.is_certain:
                 self.attributes.guess_receivers()
             else:
                 self.escapes.release()
             self.naming.release()
-            if not self._queue:
+            if not any(self._queues):
                 return
+
+    def _enqueue(self, unit: Unit) -> None:
+        unit.queued = True
+        self._queues[min(unit.runs.bit_length(), QUEUES - 1)].append(unit)
 
     def _run(self, unit: Unit) -> None:
         if time.monotonic() > self._deadline:
             raise OutOfTimeError
         unit.queued = False
         unit.runs += 1
+        self._runs += 1
+        self.is_coarse = self._runs > GENEROUS_RUNS and not self.level.is_certain
         self.unit, self.frame, self.line, self.doubt = unit, unit.frame, unit.line, ""
         try:
             unit.action()
         except RecursionError:
-            self.lose_track("is nested too deeply to follow")
+            self.lose_track("the code is nested too deeply to follow")
+        except (AttributeError, LookupError, TypeError, ValueError):
+            # Python is too large a language for one odd statement to cost a user every other verdict.
+            logging.exception("The analysis failed at %s:%d", self.frame.code.source.path, self.line)
+            self.lose_track("the analysis failed on this line")
 
     def holds_objects(self, values: Values) -> bool:
         return any(type(value) in OBJECTS for value in values)

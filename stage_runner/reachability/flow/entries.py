@@ -48,7 +48,8 @@ def explore(flow: Flow, is_settled: Callable[[], bool]) -> bool:
             flow.settle(level)
             while entries.add_uncalled():
                 flow.settle(level)
-            if is_settled():
+            # Once any code may run outside the tests, whatever is not yet proved is unknown.
+            if is_settled() or any(met <= Level.POSSIBLE for _, met in flow.unbounded):
                 break
         return True
     return False
@@ -60,6 +61,7 @@ class Entries:
         self._functions = self._classes = 0
         self._files: dict[SourceFile, Frame] = {}
         self._filters: dict[str, Site] = {}
+        self._libraries: set[str] = set()  # of filters, that templates load
         self._done: set[object] = set()
         self._scripts = {
             name: target.partition("[")[0].strip()
@@ -99,6 +101,8 @@ class Entries:
 
     def _read_template(self, line: str) -> None:
         for code in TEMPLATE_CODE.findall(line):
+            if code.split()[:1] == ["load"]:
+                self._libraries.update(code.split())
             for name in re.findall(r"\.(\w+)", code):
                 self._flow.escapes.want(name)
             for name in re.findall(r"(?:\||\bfilter )\s*(\w+)", code):
@@ -192,15 +196,25 @@ class Entries:
         self._hand_out(flow.calls.enter(function, arguments, receiver, "defines"))
 
     def _add_filters(self) -> None:
-        """A template's `|name` calls the function that a module of filters keeps under that name."""
+        """A template's `|name` calls the function that a library in use keeps under that name among its filters."""
         flow = self._flow
-        modules = [each for source, each in flow.imports.modules.items() if "filters" in source.file.rpartition("/")[2]]
-        for module in modules:
-            assert module.frame
-            values = {name: cell.values for name, cell in module.frame.cells.items()}
-            tables = [each for some in values.values() for each in some if type(each) is Container and each.is_mapping]
-            for name, site in self._filters.items():
-                listed = tuple(each for table in tables if name in table.keyed for each in table.keyed[name].values)
-                functions = tuple(each for each in listed or values.get(name, ()) if type(each) is Function)
-                if functions and self._is_first((functions, name)):
-                    flow.later(site, partial(flow.calls.call, functions, any_arguments(), "uses the template filter"))
+        for package in sorted({source.package for source in flow.imports.modules if source.package and self._filters}):
+            for source in flow.program.packages[package].files.values():
+                stem = source.module.rpartition(".")[2]
+                is_library = "filters" in stem or ("/templatetags/" in source.file and stem in self._libraries)
+                if is_library and self._is_first((source, len(self._filters), source in flow.imports.modules)):
+                    text = source.text()
+                    for name, site in self._filters.items():
+                        if re.search(rf"""^def {name}\(|["']{name}["']""", text, re.MULTILINE):
+                            flow.later(site, partial(self._use_filter, source, name))
+
+    def _use_filter(self, source: SourceFile, name: str) -> None:
+        flow = self._flow
+        if source not in flow.imports.modules and "register.filter" not in source.text():
+            return  # a library that registers its filters is loaded by name; any other has to be imported
+        module = flow.imports.load_with_parents(source, "uses the template filters of")
+        values = {each: flow.attributes.load((module,), each) for each in flow.imports.member_names(module)}
+        tables = [each for some in values.values() for each in some if type(each) is Container and name in each.keyed]
+        listed = tuple(each for table in tables for each in flow.read(table.keyed[name]))
+        functions = tuple(each for each in listed or values.get(name, ()) if type(each) is Function)
+        flow.calls.call(functions, any_arguments(), "uses the template filter")

@@ -57,9 +57,10 @@ class Escapes:
         self._pending: deque[Callable[[], None]] = deque()
         self._escaped: dict[object, Site] = {}
         self._holders: dict[str, list[Holder]] = defaultdict(list)  # the escaped objects that have each attribute
-        self._open: dict[Holder, list[tuple[Pattern, Site]]] = {}  # the escaped objects, and what is exposed of each
+        self._open: dict[Holder, dict[Pattern, Site]] = {}  # the escaped objects, and what is exposed of each
         self._wanted: dict[str, Site | None] = dict.fromkeys(sorted(foreign.PROTOCOL_METHODS))
         self._patterns: dict[tuple[Pattern, str | None], Site] = {}
+        self._offered: dict[Holder, dict[str, None]] = defaultdict(dict)  # the converse of _holders
         self._stored: set[str] = set()
         self._done: set[object] = set()
 
@@ -103,14 +104,14 @@ class Escapes:
     def expose_fields(self, instance: Instance) -> None:
         if self._is_first((instance, "fields")):
             site = self._flow.site(f"the fields of {describe(instance)} are handled as a dictionary")
-            self._pending.append(lambda: self._open_cells(list(instance.fields.values()), site))
+            self._pending.append(lambda: self.open_cells(list(instance.fields.values()), site))
 
     def gained(self, holder: Holder, name: str) -> None:
         if holder in self._open:
             self._pending.append(partial(self._offer, holder, name))
         if isinstance(holder, Instance) and (holder, "fields") in self._done:
             site = self._flow.site(f"the fields of {describe(holder)} are handled as a dictionary")
-            self._pending.append(lambda: self._open_cells([holder.fields[name]], site))
+            self._pending.append(lambda: self.open_cells([holder.fields[name]], site))
 
     def made(self, instance: Instance) -> None:
         flow = self._flow
@@ -136,7 +137,7 @@ class Escapes:
     def _escape(self, value: object, site: Site) -> None:
         flow = self._flow
         if isinstance(value, Container):
-            self._open_cells([value.elements, value.keys, *value.keyed.values()], site)
+            self.open_cells([value.elements, value.keys, *value.keyed.values()], site)
             flow.later(site, lambda: flow.containers.set_item((value,), ANYTHING, ANYTHING))
         elif isinstance(value, Builtin | Super):
             self.add_at((value.receiver,), site)
@@ -145,12 +146,12 @@ class Escapes:
         elif isinstance(value, Function | Bound | Partial | Class):
             flow.later(site, lambda: self.add_at(flow.calls.call((value,), any_arguments(), "may call"), site))
         if isinstance(value, Function):
-            self._open_cells([cell for key, cell in value.attributes.items() if type(key) is str], site)
+            self.open_cells([cell for key, cell in value.attributes.items() if type(key) is str], site)
         if isinstance(value, Holder):
-            self._open.setdefault(value, [])
+            self._open.setdefault(value, {})
             for (pattern, package), wanted_at in self._patterns.items():
                 if _belongs(value, package):
-                    self._open[value].append((pattern, wanted_at))
+                    self._open[value].setdefault(pattern, wanted_at)
             flow.later(site, lambda: self._offer_all(value))
 
     def _offer_all(self, holder: Holder) -> None:
@@ -159,26 +160,36 @@ class Escapes:
             self._offer(holder, name)
 
     def _offer(self, holder: Holder, name: str) -> None:
-        if self._is_first((holder, name, "offered")):
-            self._holders[name].append(holder)
-            if name in self._stored:
-                self._overwrite(name, [holder])
+        if name in self._offered[holder]:
+            return
+        self._offered[holder][name] = None
+        self._holders[name].append(holder)
+        if name in self._stored:
+            self._overwrite(name, [holder])
         if name in self._wanted and name not in CONSTRUCTION:
             self._take(holder, name, self._wanted[name] or self._escaped[holder])
         elif _is_special(name):
-            if isinstance(holder, Instance) or name == "__getattr__":
+            if isinstance(holder, Instance) or name == "__getattr__" or _is_of_metaclass(holder, name):
                 self._take(holder, name, self._escaped[holder])
         elif name not in CONSTRUCTION:
-            for pattern, site in self._open[holder]:
+            for pattern, site in self._open[holder].items():
                 if pattern.matches(name):
                     self._take(holder, name, site)
+                    break
 
     def _take_from_all(self, name: str, site: Site) -> None:
         for holder in self._holders[name] if name not in CONSTRUCTION else ():
             self._take(holder, name, site)
 
     def _take(self, holder: Holder, name: str, site: Site) -> None:
-        if self._is_first((holder, name, "taken")):
+        if not self._is_first((holder, name, "taken")):
+            return
+        if self._flow.is_coarse and isinstance(holder, Instance | Class):
+            owner = holder.of if isinstance(holder, Instance) else holder
+            classes = [*owner.order, *(each for metaclass in owner.metaclasses for each in metaclass.order)]
+            cells = [each.frame.cells[name] for each in classes if name in each.frame.cells]
+            self.open_cells([*cells, holder.fields[name]] if isinstance(holder, Instance) else cells, site)
+        else:
             self._flow.later(site, lambda: self._let_go(holder, name, site))
 
     def _let_go(self, holder: Holder, name: str, site: Site) -> None:
@@ -206,15 +217,19 @@ class Escapes:
                 self._flow.later(self._escaped[holder], partial(self._flow.attributes.store, (holder,), name, ANYTHING))
 
     def _expose(self, holder: Holder, pattern: Pattern, site: Site) -> None:
-        self._open.setdefault(holder, []).append((pattern, site))
-        self._flow.later(site, lambda: self._offer_all(holder))
+        patterns = self._open.setdefault(holder, {})
+        if ANY_TEXT not in patterns and pattern not in patterns:
+            patterns[pattern] = site
+            for name in self._offered[holder]:
+                if pattern.matches(name) and name not in CONSTRUCTION and not _is_special(name):
+                    self._take(holder, name, site)
 
     def _expose_all(self, pattern: Pattern, package: str | None, site: Site) -> None:
         for holder in list(self._open):
             if _belongs(holder, package):
                 self._expose(holder, pattern, site)
 
-    def _open_cells(self, cells: list[Cell], site: Site) -> None:
+    def open_cells(self, cells: list[Cell], site: Site) -> None:
         for cell in cells:
             cell.escapes = cell.escapes or site
             self.add_at(cell.values, site)
@@ -222,6 +237,11 @@ class Escapes:
 
 def _is_special(name: str) -> bool:
     return name.startswith("__") and name.endswith("__") and name not in CONSTRUCTION
+
+
+def _is_of_metaclass(holder: Holder, name: str) -> bool:
+    metaclasses = holder.metaclasses if isinstance(holder, Class) else ()
+    return any(name in each.frame.code.names for metaclass in metaclasses for each in metaclass.order)
 
 
 def _belongs(holder: Holder, package: str | None) -> bool:

@@ -176,13 +176,13 @@ class Expressions:
         return (value,) if value is None or type(value) is bool else SOME_DATA if type(value) is bytes else NOTHING
 
     def _attribute(self, node: ast.Attribute) -> Values:
-        holders = self.evaluate(node.value)
+        holders = self._flow.narrowed(self.evaluate(node.value))
         self._flow.line = node.end_lineno or node.lineno
         return self._flow.attributes.load(holders, node.attr)
 
     def _call(self, node: ast.Call) -> Values:
         flow = self._flow
-        callees, arguments = self.evaluate(node.func), Arguments(node=node)
+        callees, arguments = flow.narrowed(self.evaluate(node.func)), Arguments(node=node)
         for argument in node.args:
             if isinstance(argument, ast.Starred):
                 flow.containers.spread(self.evaluate(argument.value), arguments)

@@ -26,11 +26,12 @@ INSPECTING = _words("""
     builtins.isinstance builtins.issubclass builtins.callable builtins.id builtins.hasattr builtins.len builtins.hash
     builtins.bool builtins.int builtins.float builtins.ord builtins.abs builtins.round builtins.delattr builtins.any
     builtins.all warnings.warn warnings.filterwarnings warnings.simplefilter logging.getLogger contextlib.suppress
-    typing.TypeVar typing.NewType typing.ParamSpec time.time time.sleep
+    inspect.getdoc inspect.getsourcefile inspect.getfile typing.TypeVar typing.NewType typing.ParamSpec time.time time.sleep
 """)
 GIVING_DATA = _words("""
     builtins.str builtins.bytes builtins.bytearray builtins.repr builtins.format builtins.chr builtins.hex builtins.dir
     builtins.range builtins.print builtins.ascii builtins.memoryview builtins.input json.loads json.dumps os.getenv
+    inspect.getfullargspec inspect.getargspec
 """)
 DATA_MODULES = _words(
     "base64 binascii string struct math unicodedata textwrap hashlib platform zlib os.path urllib.parse"

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow import foreign
-from stage_runner.reachability.flow.program import SourceFile
+from stage_runner.reachability.flow.program import Package, SourceFile
 from stage_runner.reachability.flow.texts import texts_among
 from stage_runner.reachability.flow.values import (
     ANYTHING,
@@ -40,6 +40,7 @@ class Imports:
         self.native: dict[str, tuple[Site, Level]] = {}  # by package: the first import of its compiled code
         self.missing: dict[str, tuple[Site, Level]] = {}  # what the project imports and no dependency has
         self.unreadable: dict[SourceFile, tuple[Site, Level]] = {}
+        self._passed_over: set[Package] = set()
         self._folders: dict[str, Module] = {}
         self._aliases = Cells()  # what is put in sys.modules, and on modules of the standard library
         self._definitions: dict[str, dict[str, list[SourceFile]]] = {}
@@ -90,12 +91,25 @@ class Imports:
         if foreign.is_standard(name):
             # The standard library comes before site-packages, but after a project's own folder.
             return (Foreign(name), *(each for each in found if each.source.package is None and not importer.package))
+        if bystander := flow.program.passed_over.get(name.partition(".")[0]):
+            self._pass_over(bystander)
+            return (Foreign(name, missing=True), *found)
         if (package := flow.program.native.get(name)) and not found:
             self.native.setdefault(package, (flow.site(), flow.level))
             return (Foreign(name, package),)
         if not any(source.package for source in sources) and flow.program.is_folder(name):
             found += (self._folders.setdefault(name, Module(name, None, None)),)
         return found or (() if quietly else self._find_elsewhere(name, parents))
+
+    def _pass_over(self, package: Package) -> None:
+        """It may use any attribute that its code spells out on whatever escapes, and import whatever is named."""
+        flow = self._flow
+        if package not in self._passed_over and flow.gives_up():
+            self._passed_over.add(package)
+            flow.naming.computes_imports()
+            code = b"".join(source.content() for source in package.files.values())
+            for name in sorted(set(re.findall(rb"\.([A-Za-z]\w*)\(", code))):
+                flow.escapes.want(name.decode())
 
     def _find_elsewhere(self, name: str, parents: Values) -> Values:
         """A module that has no file: an alias that its package sets up, or one that is not installed."""

@@ -42,11 +42,11 @@ class Naming:
                 if not group.endswith("_scripts"):
                     self._groups.setdefault(group, []).extend(entries.values())
 
-    def notice(self, text: str) -> None:
-        """Any string in live code."""
+    def notice(self, text: str, *, is_listed: bool = False) -> None:
+        """Any string in live code. A single word counts only in one of the project's lists, as of applications."""
         flow = self._flow
         is_own = flow.frame.code.source.package is None
-        if len(text) > MAX_LENGTH or not (is_own or "." in text or text in self._groups):
+        if len(text) > MAX_LENGTH or not ((is_own and is_listed) or "." in text or ":" in text or text in self._groups):
             return
         if (text, is_own) in self._seen:
             return

@@ -5,7 +5,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -89,14 +89,21 @@ class Program:
     own_code: list[SourceFile] = field(default_factory=list)
     own_other: list[SourceFile] = field(default_factory=list)  # templates, configuration, scripts
     native: dict[str, str] = field(default_factory=dict)  # a compiled module's package
+    passed_over: dict[str, Package] = field(default_factory=dict)  # by top-level module: those not followed
     _installed: dict[str, list[SourceFile]] = field(default_factory=lambda: defaultdict(list))
     _own: dict[str, list[SourceFile]] = field(default_factory=lambda: defaultdict(list))
     _folders: set[str] = field(default_factory=set)
 
     @classmethod
-    def of(cls, source: Path, packages: list[Package], overlay: Mapping[str, str]) -> "Program":
+    def of(
+        cls, source: Path, packages: list[Package], overlay: Mapping[str, str], bystanders: Collection[str] = ()
+    ) -> "Program":
         program = cls({package.name: package for package in packages})
+        followed = {top for package in packages if package.name not in bystanders for top in package.release.imports}
         for package in packages:
+            if package.name in bystanders and followed.isdisjoint(package.release.imports):
+                program.passed_over |= dict.fromkeys(package.release.imports, package)
+                continue
             program.native |= dict.fromkeys(package.release.native_modules, package.name)
             for file in package.files.values():
                 program._installed[file.module].append(file)

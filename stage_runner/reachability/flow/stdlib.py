@@ -66,6 +66,7 @@ class StandardLibrary:
             "builtins.exec": self._execute,
             "runpy.run_path": self._execute,
             "contextlib.closing": self._closing,
+            "contextvars.ContextVar": lambda given: flow.containers.holding(given.node, given.named.get("default", ())),
             "functools.wraps": lambda _: IDENTITY,
             "functools.partial": self._partial,
             "functools.partialmethod": self._partial,
@@ -78,10 +79,10 @@ class StandardLibrary:
 
     def call(self, callee: Foreign, arguments: Arguments) -> Values:
         flow, name = self._flow, callee.name
-        if callee.native:
+        if callee.native or name.partition(".")[0] in flow.program.passed_over:
             self.note_native(callee)
             flow.escapes.expose(
-                tuple(each for each in arguments.everything() if type(each) is Instance), "is passed to compiled code"
+                tuple(each for each in arguments.everything() if type(each) is Instance), f"is passed to {name}"
             )
         elif model := self._models.get(name):
             return model(arguments)
@@ -162,7 +163,9 @@ class StandardLibrary:
             if type(owner) is Class:
                 known = tuple(each for each in receivers if type(each) in (Instance, Class))
                 if UNKNOWN in receivers:
-                    known += (*flow.read(owner.instances)[:4], owner)
+                    known += (*flow.read(owner.instances)[:2], owner)
+                    # In another subclass, the next method may be a mixin's.
+                    flow.escapes.want(flow.frame.code.name.rpartition(".")[2])
                 results += [Super(owner, each) for each in known]
         return tuple(results) or ANYTHING * (UNKNOWN in owners)
 

@@ -10,6 +10,7 @@ from stage_runner.reachability.flow.program import SourceFile
 from stage_runner.reachability.flow.scopes import Code, FunctionNode
 
 Values = tuple[Any, ...]
+UNLIMITED = 1 << 30  # for a cell that must keep every value
 
 
 class Marker:
@@ -65,10 +66,11 @@ class Unit:
 class Cell:
     """A variable, field or element: every value that it is ever given."""
 
-    __slots__ = ("escapes", "members", "readers", "texts", "values")
+    __slots__ = ("escapes", "latest", "members", "readers", "texts", "values")
 
     def __init__(self) -> None:
         self.values: Values = ()
+        self.latest: Values = ()  # what it was last given, which is often given again
         self.members: set[Any] | Values = ()
         self.readers: dict[Unit, int] = {}
         self.texts = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from stage_runner.reachability.flow.program import Package, SourceFile
-from stage_runner.reachability.locating.outline import Definition, outline
+from stage_runner.reachability.locating.outline import WORD, Definition, outline
 from stage_runner.reachability.project import is_test
 
 MAX_HOPS = 4
@@ -43,13 +43,14 @@ def changes(before: Package, after: Package) -> list[Change]:
 def _without_helpers(found: list[Change], before: Package) -> list[Change]:
     """What a fix adds belongs to the changed code that uses it. A new method that nothing calls changes its class."""
     kept = [change for change in found if change.verb != "added"]
-    users = list(kept)
+    users = {each: set(WORD.findall(" ".join(each.lines))) for each in kept}
     for added in (change for change in found if change.verb == "added"):
         definition = added.definition
-        using = [each for each in users if any(re.search(rf"\b{definition.short_name}\b", line) for line in each.lines)]
+        using = [each for each, words in users.items() if definition.short_name in words]
         if definition.short_name and using:
             for each in using:
                 each.lines = [*each.lines, *added.lines]
+                users[each] |= definition.mentions
         elif definition.owner in outline(before.files[definition.source.file]) or definition.kind == "statement":
             kept.append(added)
     return kept

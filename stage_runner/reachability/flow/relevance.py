@@ -1,0 +1,30 @@
+"""Large dependencies that cannot lead to a vulnerable one are not followed, just as the standard library is not."""
+
+import re
+from collections.abc import Collection
+
+from stage_runner.reachability.flow.program import Package
+from stage_runner.reachability.project import is_test
+
+LARGE_BYTES = 400_000
+MENTION = re.compile(rb"""import ([\w, .]+)|from (\w+)[\w.]* import|["'](\w+)(?:[.:]\w[\w.:]*["']|["']\))""")
+
+
+def bystanders(packages: Collection[Package], vulnerable: set[str]) -> set[str]:
+    """Those that neither import a vulnerable package nor name it in a string, directly or through others."""
+    owners = {top.encode(): package.name for package in packages for top in package.release.imports}
+    mentioned_by: dict[str, set[str]] = {package.name: set() for package in packages}
+    large = set()
+    for package in (each for each in packages if each.name not in vulnerable):
+        code = b"\n".join(source.content() for name, source in package.files.items() if not is_test(name))
+        if len(code) > LARGE_BYTES:
+            large.add(package.name)
+        for groups in set(MENTION.findall(code)):
+            for word in re.findall(rb"(?<![\w.])\w+", b" ".join(groups)):
+                if word in owners:
+                    mentioned_by[owners[word]].add(package.name)
+    relevant, pending = set(vulnerable), list(vulnerable)
+    while pending:
+        pending += (users := mentioned_by.get(pending.pop(), set()) - relevant)
+        relevant |= users
+    return large - relevant
