@@ -24,7 +24,7 @@ from control_plane.cli import (
 
 app = typer.Typer(
     help="Fuzz a C or C++ repository that has no harness, and report only real, reproducible bugs.",
-    epilog="Exit status: 0 nothing found, 1 a real bug, 2 wrong usage or input, 3 the job could not be done.",
+    epilog="Exit status: 0 nothing found, 1 something found, 2 wrong usage or input, 3 the job could not be done.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,  # Rich alone would take half the time of `--help`
