@@ -28,7 +28,7 @@ static int read_name(const unsigned char *name, size_t length) {
 
 static int read_pair(const unsigned char *pair, size_t length) {
   if (pair[0] == '-') return -(int)length;
-  return pair[1] > 9 ? 1 : 2;
+  return pair[1] > 'a' ? 1 : 2;
 }
 
 static int skip_blanks(struct reader *in) {
