@@ -66,6 +66,8 @@ def listing(index: Index, path: str, source: Path, scratch: Path) -> dict[str, s
         body = re.sub(r"^\s*(data16 |cs )*(nop\w*|xchg +%ax,%ax).*\n?", "", body, flags=re.MULTILINE)
         # Objdump names a target that is still to be relocated after whatever symbol has the same offset.
         body = re.sub(r"<\S+>(?=\n\s*R_X86_64)", "", body)
+        # A string's section is named after the first function that uses it.
+        body = re.sub(r"\.rodata\.\S+\.str$", "a string", body, flags=re.MULTILINE)
         if not name.startswith("."):
             functions[name.removesuffix(".cold")] = functions.get(name.removesuffix(".cold"), "") + body.strip()
     return functions

@@ -98,7 +98,8 @@ class _Comparison:
         """A static function with no hook comes with the patch as a new one, and its callers are hooked instead."""
         hooked: set[Piece] = set()
         carried: set[Piece] = set()
-        pending = sorted(changed, key=lambda piece: is_init(self.pairs[piece].section.name))
+        # A refusal names __init code first, and by the source's name for it and not as init_module.
+        pending = sorted(changed, key=lambda piece: (is_init(self.pairs[piece].section.name), piece.is_static))
         while pending:
             piece = pending.pop()
             old = self.pairs.get(piece)
@@ -121,12 +122,14 @@ class _Comparison:
     def _obstacle(self, old: Piece) -> str | None:
         if old.section.name in NO_INSTRUMENTATION:
             return f"it lies in {old.section.name}, where ftrace must not run"
+        if old.section.name == ".exit.text":
+            return "it is __exit code, which has no entry hook for ftrace"
         if old.name in self.old.entered_inside:
             return "other code, or a table that is unknown here, refers into the middle of it"
         for each in old.spans[0].references:
             if isinstance(each.target, Symbol) and each.target.name == "__fentry__" and each.offset in FENTRY_OFFSETS:
                 return None
-        return "it is compiled without ftrace's entry hook, as notrace, inline and __exit code and most of lib/ are"
+        return "it is compiled without ftrace's entry hook, as notrace and inline functions and most of lib/ are"
 
     def _is_only_called(self, old: Piece) -> bool:
         uses = [each for piece in self.old.named.values() for each in piece.references()]
