@@ -98,8 +98,12 @@ class Judge:
             if used.native == package and level.is_certain and used.name.rpartition(".")[2] in location.names:
                 path = path_to_site(site, level, f"calls {used.name}, which is compiled")
                 yield Lead(level, path, f"{_start(path)} leads to {used.name}, which the advisory names.")
-        if location.may_be_native and (found := self.flow.imports.native.get(package)):
-            reason = f"The fault may be in the compiled code of {package}, which is loaded and cannot be followed."
+        # Compiled code can be loaded without an import, so any use of the package counts.
+        uses = [(Site(frame, 1), frame.level) for frame in self._loaded(package)]
+        uses += filter(None, [self.flow.imports.native.get(package)])
+        if location.may_be_native and uses:
+            found = min(reversed(uses), key=lambda use: use[1])
+            reason = f"The fault may be in the compiled code of {package}, which cannot be followed."
             yield _lead_at(*found, reason, "native")
 
     def _other_doubts(self, advisory: Advisory, location: Location, *, finished: bool) -> Iterator[Lead]:
@@ -114,6 +118,8 @@ class Judge:
             yield _lead(
                 "The advisory is about malicious code, which can run when the package is installed.", "malicious"
             )
+        if location.gap and not loaded and (compiled := flow.imports.native.get(package)):
+            yield _lead_at(*compiled, f"{package} is imported. {location.gap}", "unlocated")
         if location.gap and loaded:
             frame = min(loaded, key=lambda each: each.level)
             path = path_to(frame, frame.level, step(frame.code.source, 1, frame.code.title, "is imported"))
@@ -162,8 +168,6 @@ class Judge:
         if not loaded and finding.package not in self.flow.imports.native:
             finding.grounds = "not_imported"
             finding.reason = f"Neither the project nor any code that it can run imports {finding.package}."
-        elif not shown:
-            finding.grounds, finding.reason = "not_imported", "The compiled code at fault is never loaded."
         elif (
             not any(source.path == each.path for source in loaded for each in finding.symbols) and count <= MAX_SYMBOLS
         ):

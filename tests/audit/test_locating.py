@@ -49,7 +49,8 @@ def test_a_new_override_makes_its_class_the_suspect(judged):
 
 def test_the_way_out_that_an_advisory_recommends_is_not_the_fault(judged):
     library = BYSTANDERS + "def full_read():\n    pass\ndef safe_read():\n    pass"
-    assert suspects(judged("", library, text="full_read runs code. Use safe_read instead.")) == {"full_read"}
+    for advice in (" Use safe_read instead.", "\n\n### Workarounds\n\nCall `safe_read`.", "\n```\nsafe_read()\n```"):
+        assert suspects(judged("", library, text=f"full_read runs code.{advice}")) == {"full_read"}
 
 
 def test_code_that_has_moved_since_the_installed_release_is_found(judged):
@@ -73,3 +74,8 @@ def test_compiled_code_is_unknown_once_loaded_and_reachable_where_the_advisory_n
 
 def test_a_malicious_release_is_not_cleared_by_going_unused(judged):
     assert judged("", "x = 1", text="This release has a backdoor.").doubts[0].kind == "malicious"
+
+
+def test_a_helper_that_the_installed_release_does_not_have_yet_stands_for_its_caller(judged):
+    newer = "def read():\n    _cut()\ndef _cut():\n    return 'FLAW'"
+    assert judged("import lib\nlib.read()", newer, older="def read():\n    pass").verdict == "reachable"

@@ -70,7 +70,7 @@ class Flow:
         self._runs = 0
         self.unit: Unit
         self.frame: Frame
-        # By how often each has run: one that runs again and again waits longest, and then takes in many changes at once.
+        # By how often each has run: a busy unit waits longest, and then takes in many changes at once.
         self._queues: list[deque[Unit]] = [deque() for _ in range(QUEUES)]
         self._stuck: dict[Unit, None] = {}
         self._nesting = 0

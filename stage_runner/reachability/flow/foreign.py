@@ -26,7 +26,8 @@ INSPECTING = _words("""
     builtins.isinstance builtins.issubclass builtins.callable builtins.id builtins.hasattr builtins.len builtins.hash
     builtins.bool builtins.int builtins.float builtins.ord builtins.abs builtins.round builtins.delattr builtins.any
     builtins.all warnings.warn warnings.filterwarnings warnings.simplefilter logging.getLogger contextlib.suppress
-    inspect.getdoc inspect.getsourcefile inspect.getfile typing.TypeVar typing.NewType typing.ParamSpec time.time time.sleep
+    inspect.getdoc inspect.getsourcefile inspect.getfile
+    typing.TypeVar typing.NewType typing.ParamSpec time.time time.sleep
 """)
 GIVING_DATA = _words("""
     builtins.str builtins.bytes builtins.bytearray builtins.repr builtins.format builtins.chr builtins.hex builtins.dir

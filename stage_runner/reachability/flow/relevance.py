@@ -11,14 +11,20 @@ MENTION = re.compile(rb"""import ([\w, .]+)|from (\w+)[\w.]* import|["'](\w+)(?:
 
 
 def bystanders(packages: Collection[Package], vulnerable: set[str]) -> set[str]:
-    """Those that neither import a vulnerable package nor name it in a string, directly or through others."""
+    """Those that neither import a vulnerable package nor name it or its kind of plug-in, directly or through others."""
     owners = {top.encode(): package.name for package in packages for top in package.release.imports}
     mentioned_by: dict[str, set[str]] = {package.name: set() for package in packages}
+    plug_ins = [
+        (group, each.name) for each in packages if each.name in vulnerable for group in each.release.entry_points
+    ]
     large = set()
     for package in (each for each in packages if each.name not in vulnerable):
         code = b"\n".join(source.content() for name, source in package.files.items() if not is_test(name))
         if len(code) > LARGE_BYTES:
             large.add(package.name)
+        for group, owner in plug_ins:
+            if not group.endswith("_scripts") and group.encode() in code:
+                mentioned_by[owner].add(package.name)
         for groups in set(MENTION.findall(code)):
             for word in re.findall(rb"(?<![\w.])\w+", b" ".join(groups)):
                 if word in owners:

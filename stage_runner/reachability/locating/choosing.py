@@ -92,9 +92,9 @@ def _named_code(wording: Wording, installed: Package) -> list[Definition]:
     for name in sorted(wording.names):
         found = [each for each in difference.defined_as(installed, name, 40) if _is_pointed_at(each, wording)]
         # `a.b` means the b in a.
-        holders = {path.split(".")[-2] for path in wording.paths if path.endswith(f".{name}")}
-        inside = [each for each in found if each.owner in holders] or [
-            each for each in found if not each.owner and holders & set(each.source.module.split("."))
+        holders = {path.split(".")[-2].lower() for path in wording.paths if path.endswith(f".{name}")}
+        inside = [each for each in found if each.owner.lower() in holders] or [
+            each for each in found if not each.owner and holders & set(each.source.module.lower().split("."))
         ]
         found = inside or [each for each in found if each.owner in wording.names] or found
         if len(found) > MAX_NAMESAKES:
@@ -193,6 +193,14 @@ def _add_surroundings(location: Location, change: Change, installed: Package, fi
         location.gap = f"The fix in {fix} is to {definition.source.file}, which this version does not have."
         return
     own = outline(source)
+    if definition.kind == "function" and change.verb == "changed":
+        callers = [
+            name
+            for name, each in outline(definition.source).items()
+            if each.kind == "function" and definition.short_name in each.mentions
+        ]
+        reason = f"{definition.name}, which it calls in later releases, was changed in {fix}"
+        location.add([own[name] for name in callers if name in own], "likely", reason)
     inside = (
         [own[definition.owner]]
         if definition.owner in own

@@ -4,7 +4,10 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-URL = re.compile(r"https?://\S+")
+# Addresses, an exploit's code, and the sections on what to do about it.
+ASIDES = re.compile(
+    r"https?://\S+|(?s:```.*?```)|(?im:^#+ *(?:work-?around|mitigation|reference|credit).*(?:\n(?!#).*)*)"
+)
 SENTENCE = re.compile(r"(?<=[.!?:])\s+(?=[A-Z#*-])|\n\s*\n")
 # Names in such a sentence are the way out, not the fault.
 ADVICE = re.compile(
@@ -70,7 +73,7 @@ class Wording:
     @classmethod
     def of(cls, text: str, own_names: list[str]) -> "Wording":
         """`own_names` are the package's, which every advisory of it mentions."""
-        text = URL.sub(" ", text)
+        text = ASIDES.sub(" ", text)
         sentences = SENTENCE.split(text)
         fault = " ".join([sentences[0], *(each for each in sentences[1:] if not ADVICE.search(each))])
         quoted = {token for span in re.findall(r"`+([^`]{1,120})`", fault) for token in TOKEN.findall(span)}
@@ -78,7 +81,7 @@ class Wording:
         prose = {each for pair in NAMED_IN_PROSE.findall(fault) for each in pair} | {*LISTED_IN_PROSE.findall(fault)}
         prose = {each for each in prose if stem(each.lower()) not in COMMON or f"{each}()" in fault}
         paths = {re.sub(r"[/:]+", ".", token.removesuffix(".py")) for token in tokens}
-        own = {name.lower() for name in own_names}
+        own = {"true", "false", "none", *(name.lower() for name in own_names)}
         names = {name for path in paths for name in path.split(".")} | prose
         joined = {stem(left.lower() + right.lower()) for left, right in pairwise(re.findall(r"[A-Za-z]+", fault))}
         return cls(
