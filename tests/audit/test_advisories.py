@@ -47,7 +47,7 @@ def test_aliases_are_merged_and_withdrawn_records_skipped(new_audit):
         record("PYSEC-1", "Big.Bird", "1.2", aliases=["CVE-2"]),
         record("OTHER-1", "big-bird", "1.1", aliases=["CVE-1", "CVE-2"]),
         record("GONE-1", "big-bird", withdrawn="2024-01-01T00:00:00Z"),
-        record("OLD-1", "big-bird", "0.9", modified="0001-01-01T00:00:00Z"),
+        record("OLD-1", "big-bird", "0.9", modified="1-01-01T00:00:00Z"),
     ]
     found = matches(new_audit(PROJECT, records))
     (advisory,) = found.advisories

@@ -79,3 +79,24 @@ def test_a_malicious_release_is_not_cleared_by_going_unused(judged):
 def test_a_helper_that_the_installed_release_does_not_have_yet_stands_for_its_caller(judged):
     newer = "def read():\n    _cut()\ndef _cut():\n    return 'FLAW'"
     assert judged("import lib\nlib.read()", newer, older="def read():\n    pass").verdict == "reachable"
+
+
+def test_a_fix_that_came_earlier_than_the_record_says_is_not_cleared(judged):
+    older = "def read():\n    return 'slow'\ndef other():\n    return 'FLAW'"
+    assert judged("import lib\nlib.read()", older.replace("slow", "fast"), older=older).verdict == "unknown"
+
+
+def test_the_same_new_check_counts_in_every_function_that_gets_it(judged):
+    body = "(secret):\n    return secret_is_valid(secret, 'FLAW')\n"
+    library = f"{BYSTANDERS}def decrypt_message{body}def sign{body}"
+    assert (
+        judged("import lib\nlib.sign(1)", library, text="A secret can decrypt another message.").verdict == "reachable"
+    )
+
+
+def test_what_the_text_names_counts_though_the_fixed_release_left_it_alone(judged):
+    keys = "".join(f"class Key{number}:\n    def write_key(self):\n        pass\n" for number in range(5))
+    library = {"lib/__init__.py": BYSTANDERS + keys, "lib/uri_check.py": "def is_uri():\n    pass"}
+    assert judged("import lib\nlib.Key3().write_key()", library, text="A race in write_key.").verdict == "reachable"
+    text = "A chore in the uri_check functions is slow."
+    assert judged("from lib.uri_check import *\nis_uri()", library, text=text).verdict == "unknown"

@@ -204,6 +204,12 @@ def test_generated_code_calls_the_methods_that_its_generator_writes(judged):
     assert judged("import lib\nlib.Engine().render(input())", library).verdict == "reachable"
 
 
+def test_a_library_that_labels_its_globals_does_not_run_them(judged):
+    library = "def f():\n    return 'FLAW'\nfor name in dir():\n    globals()[name].__module__ = 'lib'\n"
+    assert judged("import lib", library).verdict == "unreachable"
+    assert judged("import lib\nlib.G()", library + "globals()['g'.swapcase()] = f").verdict == "unknown"
+
+
 DOUBTFUL = {
     "computed attribute": ("import lib, sys\ngetattr(lib, sys.argv[1])()", 2),
     "computed method": ("import lib, sys\ngetattr(lib.Base(), sys.argv[1])()", 2),

@@ -14,7 +14,11 @@ def fetch_fixes(advisories: list[Advisory], releases: Releases) -> None:
 
     def versions(package: str) -> list[str]:
         with suppress(UnavailableError):
-            return [file.version for file in releases.index.files(package) if parse_version(file.version)]
+            return [
+                each.version
+                for each in releases.index.files(package)
+                if parse_version(each.version) and not each.yanked
+            ]
         return []
 
     def fetch(release: tuple[str, str]) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -64,7 +63,6 @@ class Affected(BaseModel):
 
 class Record(BaseModel):
     id: str
-    modified: datetime | None = None
     withdrawn: str | None = None
     aliases: list[str] | None = None
     summary: str | None = None

@@ -116,8 +116,8 @@ class Statements:
             self.assign(target, values)
 
     def _annotated(self, node: ast.AnnAssign) -> None:
-        code = self._flow.frame.code
-        if code.is_class and code.source.package is None:
+        code, owner = self._flow.frame.code, self._flow.frame.owner
+        if code.is_class and owner and (code.source.package is None or owner.metaclasses):
             self._flow.escapes.add(self._evaluate(node.annotation), "is the type of a field, which a library may make")
         if node.value:
             self.assign(node.target, self._evaluate(node.value))

@@ -12,6 +12,7 @@ from stage_runner.reachability.flow.values import (
     NOTHING,
     SOME_DATA,
     UNKNOWN,
+    UNLIMITED,
     Arguments,
     Bound,
     Class,
@@ -60,7 +61,8 @@ class StandardLibrary:
             "builtins.vars": lambda given: (
                 flow.attributes.load(given.at(0), "__dict__") if given.at(0) else self._locals(given)
             ),
-            "builtins.globals": lambda _: flow.attributes.load(flow.imports.current(), "__dict__"),
+            "builtins.globals": self._globals,
+            "builtins.dict.fromkeys": self._from_keys,
             "builtins.locals": self._locals,
             "builtins.eval": self._execute,
             "builtins.exec": self._execute,
@@ -261,10 +263,30 @@ class StandardLibrary:
             return found
         return united([found, *(imports.find(each.partition(".")[0]) for each in names if type(each) is str)])
 
-    def _locals(self, _: Arguments) -> Values:
+    def _from_keys(self, given: Arguments) -> Values:
+        containers = self._flow.containers
+        made = (containers.made(given.node, is_mapping=True),)
+        containers.set_item(made, containers.iterate(given.at(0)), given.at(1) or NOTHING)
+        return made
+
+    def _globals(self, given: Arguments) -> Values:
+        """While it is imported, a library often goes through its own names, to list or to label them."""
         flow = self._flow
-        if flow.frame.parent is None:
+        if flow.frame.code.name or flow.frame.code.source.package is None:
             return flow.attributes.load(flow.imports.current(), "__dict__")
+        table = flow.containers.made(given.node, is_mapping=True)
+        table.keyed = flow.frame.module.cells
+        flow.write(table.keys, SOME_DATA)
+        flow.escapes.open_cells([table.rest], flow.site("a global is set under a name chosen at run time"))
+        for module in flow.imports.current():
+            members = united([flow.read(table.keyed[name]) for name in flow.imports.member_names(module)])
+            flow.write(table.elements, members, UNLIMITED)
+        return (table,)
+
+    def _locals(self, given: Arguments) -> Values:
+        flow = self._flow
+        if not flow.frame.code.name:
+            return self._globals(given)
         for name in sorted(flow.frame.code.names):
             flow.escapes.add(flow.read(flow.frame.cells[name]), "is handed out with the local variables")
         return ANYTHING

@@ -16,8 +16,11 @@ Confidence = Literal["likely", "possible"]
 
 FEW_CHANGES = 4  # a release that changes no more is taken to be the fix and little else
 MAX_NAMESAKES = 3
+MAX_OVERRIDES = 12  # of a name that is no plain word
+SHORTEST_TELLING_LINE = 20
 NAMED, CLASS_NAMED, MODULE_NAMED, DESCRIBED = 12.0, 7.0, 6.0, 5.0
 ENOUGH = 3.0
+FAINT = 1.0  # enough to make a change likely, but not to clear the others
 
 
 @dataclass
@@ -56,11 +59,14 @@ def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Pack
     named = _named_code(wording, installed)
     rated = _rate(difference.changes(*compared), wording) if compared else []
     is_pinned = any(each.is_named for each in rated)
+    is_exact = any(_is_pointed_at(each.change.definition, wording) for each in rated)
     location.may_be_native = installed.release.has_native_code and (
         wording.speaks_of_native_code or not (is_pinned or named)
     )
     if compared:
         _add_changes(location, rated, named, installed, advisory.fixed_in or "")
+        if compared[0] is not installed and not named and all(each.score < ENOUGH for each in rated):
+            _add_earlier_changes(location, wording, installed, compared[0])
         for file in difference.changed_data_files(*compared):
             if not is_pinned:
                 reason = f"it reads {file}, which changed in {advisory.fixed_in}"
@@ -70,13 +76,22 @@ def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Pack
     for definition in named:
         is_wide = definition.kind == "class"
         if not (is_pinned and is_wide):
-            is_second = is_pinned or (is_wide and 0 < len(rated) <= FEW_CHANGES)
+            is_second = is_exact or (is_wide and 0 < len(rated) <= FEW_CHANGES)
             location.add([definition], "possible" if is_second else "likely", "the advisory names it")
-    if not any(suspect.confidence == "likely" for suspect in location.suspects.values()):
-        for source in installed.files.values():
-            if wording.names_module(source.module):
-                inside = [each for each in outline(source).values() if each.kind in ("function", "class")]
-                location.add(inside, "possible", "the advisory names its module")
+    # A record can name a release that does not have the fix.
+    suspected = {definition.source for definition in location.suspects}
+    for source in installed.files.values():
+        if source not in suspected and wording.names_module(source.module) and not (source.is_package and suspected):
+            inside = [each for each in outline(source).values() if each.kind in ("function", "class")]
+            location.add(inside, "possible", "the advisory names its module")
+    if (
+        compared
+        and len(rated) > FEW_CHANGES
+        and not named
+        and not location.gap
+        and not any(each.score for each in rated)
+    ):
+        location.gap = "Nothing that the fixed release changed has a word in common with the advisory."
     if not location.suspects and not location.gap:
         location.gap = (
             "The fix changed no Python code that this version has, and the advisory names none."
@@ -97,9 +112,10 @@ def _named_code(wording: Wording, installed: Package) -> list[Definition]:
             each for each in found if not each.owner and holders & set(each.source.module.lower().split("."))
         ]
         found = inside or [each for each in found if each.owner in wording.names] or found
-        if len(found) > MAX_NAMESAKES:
+        most = MAX_OVERRIDES if "_" in name.strip("_") else MAX_NAMESAKES
+        if len(found) > most:
             found = [each for each in found if not each.owner]
-        if len(found) <= MAX_NAMESAKES and (name not in qualifiers or name in wording.paths):
+        if len(found) <= most and (name not in qualifiers or name in wording.paths):
             named += [each for each in found if not each.short_name.endswith(("Error", "Exception", "Warning"))]
     return named
 
@@ -160,6 +176,11 @@ def _add_changes(location: Location, rated: list[Rated], named: list[Definition]
     leading = [each for each in rated if (each.score >= best * 0.6 and best >= ENOUGH) or each.score >= NAMED]
     if location.may_be_native and not is_pinned and len(rated) > FEW_CHANGES:
         leading = []
+    # The same new check in another function is the same fix.
+    telling = {line for each in leading for line in each.change.lines if len(line) >= SHORTEST_TELLING_LINE}
+    leading += [
+        each for each in rated if each not in leading and each.score and telling.intersection(each.change.lines)
+    ]
     # Changed helpers of the named code are part of the fix, and have other callers too.
     starts = [*named, *(code for each in leading for code in difference.affected_code(each.change, installed))]
     helpers = difference.used_by(starts, installed) if is_pinned or named else set()
@@ -170,9 +191,10 @@ def _add_changes(location: Location, rated: list[Rated], named: list[Definition]
     for each in rated:
         code, change = difference.affected_code(each.change, installed), each.change
         is_helper = not helpers.isdisjoint(code)
-        is_likely = each in leading or (len(rated) <= FEW_CHANGES and (is_helper or not is_pinned))
+        is_front = not leading and not location.may_be_native and each.score >= max(best * 0.8, FAINT)
+        is_likely = each in leading or is_front or (len(rated) <= FEW_CHANGES and (is_helper or not is_pinned))
         is_near = (is_helper and (each.score > 0 or not is_pinned)) or (
-            not is_clear and change.definition.source.file in files
+            (not is_clear or (each.score > 0 and not is_pinned)) and change.definition.source.file in files
         )
         if not (is_likely or is_near or each.is_named or each.score >= floor):
             continue
@@ -184,6 +206,13 @@ def _add_changes(location: Location, rated: list[Rated], named: list[Definition]
         location.add(code, confidence, reason)
         if confidence == "likely" and not code and change.definition.kind != "statement":
             _add_surroundings(location, change, installed, fix)
+
+
+def _add_earlier_changes(location: Location, wording: Wording, installed: Package, last_affected: Package) -> None:
+    """Nothing in the fixed release fits the text. Records often name a later release than the one with the fix."""
+    for each in _rate(difference.changes(installed, last_affected), wording):
+        reason = "the fixed release has no change that fits the advisory, and this was changed before it"
+        location.add(difference.affected_code(each.change, installed), "possible", reason)
 
 
 def _add_surroundings(location: Location, change: Change, installed: Package, fix: str) -> None:

@@ -106,4 +106,8 @@ class Wording:
         """By a path that ends in it, or as a file or module on its own."""
         package, _, last = module.rpartition(".")
         tail = f"{package.rpartition('.')[2]}.{last}"
-        return bool(package) and (last in self.modules or any(f".{path}".endswith(f".{tail}") for path in self.paths))
+        return bool(package) and (
+            last in self.modules
+            or ("_" in last.strip("_") and last in self.paths)
+            or any(f".{path}".endswith(f".{tail}") for path in self.paths)
+        )
