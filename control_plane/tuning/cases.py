@@ -27,6 +27,7 @@ MAIN_FIELD = {"fuzz": "code_url", "audit": "code_url", "harness": "function", "a
 PATH_FIELDS = ("dependency_prefix", "knowledge_dir", "kernel_build", "kernel_image", "kernel_modules", "vmlinux")
 SEARCHED = {"prompt", "temperature"}
 NO_PATH = re.compile(rf"{UPLOAD.pattern}|{ABOUT}\w+")
+NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 GAP = re.compile(r"(?:[\s,]|(?:#|//|```).*)*")  # between JSON values: comments, and the fence of a pasted block
 
 
@@ -161,6 +162,8 @@ def _with_paths(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     if kind is None:
         raise ProblemError("bad_cases", f"`kind` must be one of {', '.join(MEASURES)}.")
     texts = {name: value for name, value in given.items() if isinstance(value, str) and value}
+    if garbled := next((name for name, text in texts.items() if NOT_TEXT.search(text)), None):
+        raise ProblemError("bad_cases", f"{garbled[:80]!r} holds a NUL or half of a character.")
     for name in texts.keys() & {"code_url", *PATH_FIELDS, *kind.input_files}:
         fields[name] = texts[name] if name == "code_url" and "kernel" in given else _located(texts[name], folder)
     if "kernel" in texts and not given.get("image"):

@@ -68,11 +68,13 @@ def test_each_fix_of_a_list_is_a_case(cases):
         (f'{{"code_url": "{URL}", "temperature": 1}}', "cannot have its own `temperature`"),
         (f'{{"code_url": "{URL}", "kind": "repro"}}', "`kind` must be one of"),
         ('{"kind": "livepatch", "fix": "one.patch"}', "needs a kernel"),
+        ('{"code_url": "a\\u0000b"}', "holds a NUL"),
+        ('{"check": "\\ud800"}', "half of a character"),
         ("[{}]", "case 1: The case has no `code_url`"),
         ("[" * 100_000, "line 1"),
         ("my lib\n".encode("utf-16"), "not UTF-8"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_wrong_case_is_named_with_its_cause(cases, content, said):
     with pytest.raises(ProblemError, match=said):
