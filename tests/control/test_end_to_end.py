@@ -77,20 +77,24 @@ def test_a_task_killed_in_every_stage_still_finds_the_bug_and_repro_sees_the_fix
     def new_stages():
         return {stage.stage for stage in newest().stages if stage.status == "running"} - killed_in
 
-    arguments = ["fuzz", folder, "--fuzz-cpu", "4", "--workers", "1", "--stop-on-first"]
+    wanted, spare_tasks = {"analysis", "build", "run", "crash-triage", "re-run"}, 3
+    arguments = start = ["fuzz", folder, "--fuzz-cpu", "4", "--workers", "1", "--stop-on-first", "--fresh"]
     while True:
         with subprocess.Popen([*HARROW, *arguments], stdout=subprocess.DEVNULL) as cli:
             try:
                 caught = wait_for(lambda: cli.poll() is not None or new_stages(), seconds=300)
             finally:
                 cli.kill()
-        if caught is True or newest().status == "success":
+        if caught is not True and newest().status != "success":
+            killed_in |= caught
+            arguments = ["resume", newest().job_id]
+        elif killed_in >= wanted or newest().status != "success" or not spare_tasks:
             break
-        killed_in |= caught
-        arguments = ["resume", newest().job_id]
+        else:  # a brief stage can come and go between two looks
+            arguments, spare_tasks = start, spare_tasks - 1
     job = newest()
     service.close()
-    assert killed_in >= {"analysis", "build", "run", "crash-triage", "re-run"}
+    assert killed_in >= wanted
     assert (job.status, {stage.status for stage in job.stages}) == ("success", {"success"})
     (finding,) = job.result["findings"]
     assert (finding["verdict"], finding["function"], finding["line"]) == ("real_bug", "tag_parse", 6)
