@@ -1,5 +1,6 @@
 """From what the analysis reached to a verdict on one advisory."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from stage_runner.reachability.flow.values import Frame, Level, Site
 from stage_runner.reachability.locating.choosing import Location
 from stage_runner.reachability.locating.outline import Definition
 
+LOADING = re.compile(r"CDLL|dlopen|[Ll]oad_?([Ll]ibrary|op_library)|ExtensionFileLoader")
 MAX_SYMBOLS = 20
 MAX_DOUBTS = 4
 
@@ -98,8 +100,12 @@ class Judge:
             if used.native == package and level.is_certain and used.name.rpartition(".")[2] in location.names:
                 path = path_to_site(site, level, f"calls {used.name}, which is compiled")
                 yield Lead(level, path, f"{_start(path)} leads to {used.name}, which the advisory names.")
-        # Compiled code can be loaded without an import, so any use of the package counts.
-        uses = [(Site(frame, 1), frame.level) for frame in self._loaded(package)]
+        loaded = self._loaded(package) if location.may_be_native else []
+        # Where the compiled modules are not known by name, or are loaded without an import, any use counts.
+        is_named = loaded and self.flow.program.packages[package].release.native_modules
+        uses = [
+            (Site(each, 1), each.level) for each in loaded if not is_named or LOADING.search(each.code.source.text())
+        ]
         uses += filter(None, [self.flow.imports.native.get(package)])
         if location.may_be_native and uses:
             found = min(reversed(uses), key=lambda use: use[1])

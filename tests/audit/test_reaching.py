@@ -344,6 +344,7 @@ def test_saving_effort_on_a_large_program_hides_no_call(judged, monkeypatch, run
 
 def test_a_large_bystander_is_passed_over_but_may_call_what_it_is_given(judged, monkeypatch):
     monkeypatch.setattr(relevance, "LARGE_BYTES", 0)
+    monkeypatch.setattr(relevance, "LARGE_PROGRAM_FILES", 0)
     others = {"big": "def use(tools):\n    tools[0].via_risky()", "middle": "import lib\ndef run():\n    lib.risky()"}
     assert judged("import big, lib\nbig.use([lib.Base()])", LIBRARY, others=others).verdict == "unknown"
     assert judged("import big, lib\nbig.use([1])", LIBRARY, others=others).verdict == "unreachable"

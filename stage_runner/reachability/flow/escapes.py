@@ -116,7 +116,9 @@ class Escapes:
     def made(self, instance: Instance) -> None:
         flow = self._flow
         site = flow.site(f"Python may call a special method of {describe(instance)}")
-        for name in flow.classes.names(instance.of):
+        names = flow.classes.names(instance.of)
+        # A proxy's special methods wake what it stands for, so they count only where they are seen to be used.
+        for name in names if "__getattr__" not in names else ():
             if _is_special(name) and name not in FOLLOWED and (instance, name) not in self._done:
                 self._pending.append(partial(self._call_special, instance, name, site))
         bases = instance.of.foreign

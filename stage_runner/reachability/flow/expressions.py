@@ -112,6 +112,7 @@ class Expressions:
         if (getattr(node, "id", None) or getattr(node, "attr", None)) == "TYPE_CHECKING":
             return False
         values = self.evaluate(node)
+        self._flow.calls.special(values, "__bool__")
         return _unanimous([_truth_of(value) for value in values])
 
     def _compare(self, node: ast.Compare) -> bool | None:
@@ -240,6 +241,7 @@ class Expressions:
         settles, results = isinstance(node.op, ast.Or), []
         for part in node.values[:-1]:
             values = self.evaluate(part)
+            self._flow.calls.special(values, "__bool__")
             results.append(tuple(each for each in values if _truth_of(each) in (settles, None)))
             if self._flow.frame.code.source.package and all(_truth_of(each) is settles for each in values):
                 return united(results)

@@ -7,11 +7,14 @@ from stage_runner.reachability.flow.program import Package
 from stage_runner.reachability.project import is_test
 
 LARGE_BYTES = 400_000
+LARGE_PROGRAM_FILES = 400  # in a smaller program, following everything costs little
 MENTION = re.compile(rb"""import ([\w, .]+)|from (\w+)[\w.]* import|["'](\w+)(?:[.:]\w[\w.:]*["']|["']\))""")
 
 
 def bystanders(packages: Collection[Package], vulnerable: set[str]) -> set[str]:
     """Those that neither import a vulnerable package nor name it or its kind of plug-in, directly or through others."""
+    if sum(len(package.files) for package in packages) < LARGE_PROGRAM_FILES:
+        return set()
     owners = {top.encode(): package.name for package in packages for top in package.release.imports}
     mentioned_by: dict[str, set[str]] = {package.name: set() for package in packages}
     plug_ins = [

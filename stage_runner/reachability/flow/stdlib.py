@@ -89,6 +89,7 @@ class StandardLibrary:
         elif model := self._models.get(name):
             return model(arguments)
         elif name in foreign.INSPECTING or name.startswith("inspect.is"):
+            flow.calls.special(arguments.at(0), f"__{name.removeprefix('builtins.')}__")
             if name == "builtins.hasattr":
                 flow.attributes.load_computed(
                     arguments.at(0), tuple(each for each in arguments.at(1) if type(each) is str)[:1] or ("__doc__",)

@@ -59,9 +59,10 @@ def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Pack
     named = _named_code(wording, installed)
     rated = _rate(difference.changes(*compared), wording) if compared else []
     is_pinned = any(each.is_named for each in rated)
+    is_small_fix = len(rated) <= FEW_CHANGES and any(each.score >= ENOUGH for each in rated)
     is_exact = any(_is_pointed_at(each.change.definition, wording) for each in rated)
     location.may_be_native = installed.release.has_native_code and (
-        wording.speaks_of_native_code or not (is_pinned or named)
+        wording.speaks_of_native_code or not (is_pinned or named or is_small_fix)
     )
     if compared:
         _add_changes(location, rated, named, installed, advisory.fixed_in or "")

@@ -32,6 +32,8 @@ def changes(before: Package, after: Package) -> list[Change]:
             if key not in new:
                 if definition.kind == "variable" and not definition.owner:
                     continue  # whatever used it has changed too
+                if any(each.meaning == definition.meaning for each in counterparts(definition, after)):
+                    continue  # it only moved
                 found.append(Change(definition, "removed", definition.meaning))
             elif definition.text != new[key].text and definition.meaning != new[key].meaning:
                 lines = set(definition.meaning) ^ set(new[key].meaning)
