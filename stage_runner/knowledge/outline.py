@@ -80,7 +80,8 @@ def function_name(head: str) -> tuple[str, int] | None:
             named.append((re.sub(r"<[^<>]*>(?=::)", "", found[1]), opening))
         if re.match(r"\s*:(?!:)", head[closing + 1 :]):
             break
-    return ([each for each in named if not _ANNOTATION.fullmatch(each[0])] or named or [None])[-1]
+    plain = [each for each in named if not _ANNOTATION.fullmatch(each[0])]
+    return (plain or named)[-1] if named else None
 
 
 def language_of_text(file: str, text: str) -> Language:
@@ -99,7 +100,7 @@ class Outline:
     @cached_property
     def definitions(self) -> list[Definition]:
         code = _MACRO.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), self._code)
-        found = []
+        found: list[Definition] = []
         pending = [(parse(code.encode("ascii", "replace"), self.language), "")]
         while pending:
             node, scope = pending.pop()

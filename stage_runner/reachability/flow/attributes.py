@@ -197,7 +197,8 @@ class Attributes:
 
     def bound(self, members: Values, owner: Class, instance: object) -> Values:
         """Members of a class as they are got from it, or from its instance."""
-        flow, results = self._flow, []
+        flow = self._flow
+        results: list[Values] = []
         for member in members:
             kind = type(member)
             if kind is Function:

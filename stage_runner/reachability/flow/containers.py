@@ -194,8 +194,8 @@ class Containers:
         others = self.get_item(tuple(each for each in holders if type(each) is not Container), NOTHING)
         return united([self.holding(node, self.iterate(containers)), others]) if containers else others
 
-    def combined(self, node: ast.AST, containers: Values, operands: Values) -> Values:
-        result = self.made(node, is_mapping=containers[0].is_mapping)
+    def combined(self, key: object, containers: Values, operands: Values) -> Values:
+        result = self.made(key, is_mapping=containers[0].is_mapping)
         self.extend(result, tuple(each for each in operands if type(each) is Container or each in (UNKNOWN, DATA)))
         return (result,)
 
@@ -299,7 +299,7 @@ class Containers:
 
 
 def _second_argument_is_one(arguments: Arguments) -> bool:
-    given = getattr(arguments.node, "args", ())
+    given = getattr(arguments.node, "args", [])
     return len(given) == 2 and isinstance(given[1], ast.Constant) and given[1].value == 1
 
 

@@ -114,7 +114,7 @@ class Flow:
 
     def _add(self, cell: Cell, values: Values, limit: int) -> None:
         members = cell.members if isinstance(cell.members, set) else set(cell.members)
-        added = []
+        added: list[object] = []
         if limit == MAX_VALUES and self.is_thrifty(self.frame.code):
             limit = THRIFTY_VALUES
         for value in values:
