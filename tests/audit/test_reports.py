@@ -72,5 +72,6 @@ def test_each_locked_version_of_a_package_is_judged_by_its_own_code(new_audit, i
             "worm", version, {"worm.py": f"def dig():\n    {body}\ndef _work():\n    return {version == '3'}"}
         )
     lock = "".join(f"[[package]]\nname = 'worm'\nversion = '{version}'\n" for version in "12")
-    result = finish(new_audit({"uv.lock": lock, "app.py": "import worm\nworm.dig()"}, [record("TEST-1", "worm", "3")]))
+    advisory = record("TEST-1", "worm", "3", "`_work` does not check its input.")
+    result = finish(new_audit({"uv.lock": lock, "app.py": "import worm\nworm.dig()"}, [advisory]))
     assert [(each.version, each.verdict) for each in result.findings] == [("2", "reachable"), ("1", "unreachable")]
