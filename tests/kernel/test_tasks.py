@@ -32,7 +32,7 @@ def test_a_batch_writes_its_results_as_it_goes_and_resumes(home, tmp_path):
         environment = os.environ | server.environment | {"HARROW_HOME": str(home)}
         command = [HARROW, "livepatch", tmp_path / "fixes.txt", "--kernel", release(), "--json"]
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
-            wait_for(lambda: list(home.glob("output/*/stages/patch-build-2-0")))
+            wait_for(lambda: list(home.glob("output/*/stages/patch-build-2-0")), seconds=500)
             process.send_signal(signal.SIGINT)
             stopped = json.loads(process.communicate()[0])
     assert stopped["status"] == "stopped"
@@ -93,7 +93,7 @@ def test_a_source_tree_is_patched_and_a_later_task_verifies_its_module(home, tmp
     try:
         spec = TaskSpec(kind="livepatch", code_url="-", built_by=built["job_id"], check=GuestCheck(text=check))
         job_id = client.submit([spec]).job_id
-        wait_for(lambda: client.get(job_id).status not in ("queued", "running"))
+        wait_for(lambda: client.get(job_id).status not in ("queued", "running"), seconds=500)
         job = client.get(job_id)
     finally:
         client.close()

@@ -48,7 +48,8 @@ def boot(
         command += ["-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"]
         command += ["-serial", "file:console", "-serial", "file:report"]
         command += ["-kernel", str(kernel.image), "-initrd", "initramfs"]
-        command += ["-append", f"console=ttyS0 quiet panic=-1 oops=panic cryptomgr.notests {arguments}"]
+        # On a busy host the emulated timer misses the kernel's check of it at boot, which panics.
+        command += ["-append", f"console=ttyS0 no_timer_check quiet panic=-1 oops=panic cryptomgr.notests {arguments}"]
         done = run_bounded(command, seconds=min(seconds, programs.seconds_left), cwd=scratch)
         result = Boot(_read(scratch / "report"), _read(scratch / "console"), done.timed_out)
     if done.timed_out and programs.seconds_left <= 0:
