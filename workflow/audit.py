@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import StateGraph
 
 from stage_runner.contracts.audit import ADVISORIES, AUDIT_REPORT, DEPENDENCIES, REACHABILITY, ReachabilityOutput
 from stage_runner.contracts.catalog import INIT
@@ -12,6 +12,7 @@ from stage_runner.contracts.investigation import INVESTIGATE
 from stage_runner.contracts.task import TaskSpec
 from workflow.asking import SHORTEST_ASK, Dispatch
 from workflow.fuzz.graph import Channels
+from workflow.line import line_graph
 
 LONGEST_STAGE = 4 * 3600.0
 SHORTEST_STAGE = 1.0
@@ -21,12 +22,7 @@ STAGES: list[Stage[Any, Any]] = [INIT, DEPENDENCIES, ADVISORIES, REACHABILITY, A
 
 
 def audit_graph() -> StateGraph[Channels]:
-    graph = StateGraph(Channels)
-    graph.add_edge(START, INIT.name)
-    for stage, following in zip(STAGES, [*(stage.name for stage in STAGES[1:]), END], strict=True):
-        graph.add_node(stage.name, Step(stage))
-        graph.add_conditional_edges(stage.name, lambda state, then=following: END if state.get("error") else then)
-    return graph
+    return line_graph(STAGES, Step)
 
 
 @dataclass(frozen=True)

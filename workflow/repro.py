@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import StateGraph
 
 from stage_runner.contracts.base import Model
 from stage_runner.contracts.catalog import ANALYSIS, INIT, REPRO
@@ -12,6 +12,7 @@ from stage_runner.contracts.declaration import NoParams, Stage
 from stage_runner.contracts.task import TaskSpec
 from workflow.asking import Dispatch
 from workflow.fuzz.graph import Channels
+from workflow.line import line_graph
 
 LONGEST_STAGE = 4 * 3600.0
 SHORTEST_STAGE = 1.0
@@ -19,12 +20,7 @@ STAGES: list[Stage[Any, Any]] = [INIT, ANALYSIS, REPRO]
 
 
 def repro_graph() -> StateGraph[Channels]:
-    graph = StateGraph(Channels)
-    graph.add_edge(START, INIT.name)
-    for stage, following in zip(STAGES, [*(stage.name for stage in STAGES[1:]), END], strict=True):
-        graph.add_node(stage.name, Node(stage))
-        graph.add_conditional_edges(stage.name, lambda state, then=following: END if state.get("error") else then)
-    return graph
+    return line_graph(STAGES, Node)
 
 
 @dataclass(frozen=True)
