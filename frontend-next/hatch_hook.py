@@ -1,4 +1,7 @@
-"""Puts the dashboard in every wheel, and so in whatever `pip install` makes of a clone, a git URL or an sdist."""
+"""Puts the dashboard in every wheel, and so in whatever `pip install` makes of a clone, a git URL or an sdist.
+
+Where it cannot be built the wheel goes without, since all else works, and `harrow doctor` says how to add it.
+"""
 
 import os
 import subprocess
@@ -14,6 +17,10 @@ class DashboardHook(BuildHookInterface):
         # An editable install serves the export from the clone, where `make setup` keeps it up to date.
         if version == "editable" or os.environ.get("HARROW_NO_DASHBOARD"):
             return
-        if status := subprocess.call([sys.executable, Path(self.root, "frontend-next/export.py")]):
+        status = subprocess.call([sys.executable, Path(self.root, "frontend-next/export.py")])
+        if status == 0:
+            build_data["artifacts"].append("/control_plane/api/export")
+        elif os.environ.get("HARROW_REQUIRE_DASHBOARD"):
             sys.exit(status)
-        build_data["artifacts"].append("/control_plane/api/export")
+        else:
+            self.app.display_warning("This wheel has no dashboard.")
