@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from control_plane.executors.local.sandbox import Sandbox, base_environment
 from control_plane.output import OutputFolder
 from control_plane.scheduler.loop import executor_for
+from control_plane.service.remedies import as_typed_here, check_dashboard, packages_by_kind
 from control_plane.settings import Settings
 from control_plane.store.database import Store
 from stage_runner.contracts.base import ProblemError
@@ -21,7 +22,7 @@ TOOLCHAIN_SECONDS = 120
 
 
 def check_machine(settings: Settings) -> Checkup:
-    checks = [_check("database", _database, settings), _check("output", _output, settings)]
+    checks = [_check("database", _database, settings), _check("output", _output, settings), check_dashboard()]
     if settings.executor == "kubernetes":
         return Checkup(checks=[*checks, _check("kubernetes", _cluster, settings)])
     sandbox = None
@@ -30,7 +31,8 @@ def check_machine(settings: Settings) -> Checkup:
     else:
         checks.append(_check("sandbox", lambda given: Sandbox.find(given).bwrap, settings))
         sandbox = Sandbox.find(settings) if checks[-1].ok else None
-    return Checkup(checks=checks + _toolchain(settings, sandbox))
+    checks += _toolchain(settings, sandbox)
+    return Checkup(checks=[as_typed_here(check) for check in [*checks, *packages_by_kind(checks)]])
 
 
 def _check(name: str, examine: Callable[[Settings], str], settings: Settings) -> Check:

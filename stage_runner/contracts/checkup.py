@@ -2,6 +2,8 @@
 
 from stage_runner.contracts.base import Document, Model
 
+INSTALL = "Run: sudo apt-get install "  # how a remedy starts when Debian's packages are the cure
+
 
 class Check(Model):
     name: str
@@ -9,6 +11,7 @@ class Check(Model):
     required: bool = True  # False for what only some repositories need
     detail: str = ""
     remedy: str = ""
+    kinds: list[str] = []  # the kinds of task that use it; none stands for all
 
 
 class Checkup(Document):

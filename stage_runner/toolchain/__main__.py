@@ -1,18 +1,24 @@
 """`python -m stage_runner.toolchain`: check the toolchain, and print the result as JSON for `harrow doctor`."""
 
+import os
 import shutil
+import sysconfig
 from collections.abc import Callable, Iterator
 from functools import partial
+from pathlib import Path
 
 from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.checkup import Check, Checkup
+from stage_runner.contracts.checkup import INSTALL, Check, Checkup
 from stage_runner.toolchain.llvm import Llvm, find_llvm, install_remedy
+from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.runtime_facts import CANARY_RUNS, probe_sanitizers
 
 _LLVM_TOOLS = ("ld.lld", "llvm-ar", "llvm-nm", "llvm-cov", "llvm-profdata", "llvm-symbolizer")
-# By program, its package. Only repositories that use one need it.
-_BUILD_TOOLS = {
-    "make": "make",
+_LIBRARIES = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
+# By program or file, its package. Only some sources, repositories or kernels need each.
+_FOR_SOURCES = {"ssh": "openssh-client", "update-ca-certificates": "ca-certificates"}
+_FOR_BUILDS = {
+    "g++": "g++",
     "cmake": "cmake",
     "ninja": "ninja-build",
     "meson": "meson",
@@ -23,18 +29,32 @@ _BUILD_TOOLS = {
     "pkg-config": "pkg-config",
     "bison": "bison",
     "flex": "flex",
-    # For live patches.
+    "/usr/include/zlib.h": "zlib1g-dev",
+}
+_FOR_KERNELS = {
     "qemu-system-x86_64": "qemu-system-x86",
-    "busybox": "busybox-static",
+    "gcc": "gcc",
+    "readelf": "binutils",
+    "xz": "xz-utils",
     "lz4": "lz4",
+    "zstd": "zstd",
+    f"{_LIBRARIES}/libc.a": "libc6-dev",
+    f"{_LIBRARIES}/libelf.so.1": "libelf1",
+    "/usr/share/keyrings/debian-archive-keyring.gpg": "debian-archive-keyring",
 }
 
 
 def check_toolchain() -> Checkup:
     clang = _attempt("clang", lambda: f"version {find_llvm().version}, {find_llvm().cc}")
-    checks = [clang, *(_llvm_checks(find_llvm()) if clang.ok else ()), _program("git", "git", required=True)]
+    llvm = [clang, *(_llvm_checks(find_llvm()) if clang.ok else ())]
+    by_kinds = {
+        (): [_installed("git", "git", required=True), *_optional(_FOR_SOURCES)],
+        ("fuzz", "harness"): [*llvm, *_optional(_FOR_BUILDS)],
+        ("fuzz", "harness", "livepatch"): [_installed("make", "make")],
+        ("livepatch",): [*_optional(_FOR_KERNELS), _static_busybox()],
+    }
     return Checkup(
-        checks=[*checks, *(_program(name, package, required=False) for name, package in _BUILD_TOOLS.items())]
+        checks=[check.model_copy(update={"kinds": [*kinds]}) for kinds, checks in by_kinds.items() for check in checks]
     )
 
 
@@ -70,10 +90,23 @@ def _failed(name: str, failure: ProblemError) -> Check:
     return Check(name=name, ok=False, detail=failure.problem.message, remedy=failure.problem.remedy)
 
 
-def _program(name: str, package: str, *, required: bool) -> Check:
-    path = shutil.which(name)
-    remedy = "" if path else f"Run: sudo apt-get install {package}"
-    return Check(name=name, ok=bool(path), required=required, detail=path or "missing", remedy=remedy)
+def _optional(packages: dict[str, str]) -> list[Check]:
+    return [_installed(name, package) for name, package in packages.items()]
+
+
+def _installed(name: str, package: str, *, required: bool = False) -> Check:
+    path = shutil.which(name, os.R_OK if Path(name).is_absolute() else os.X_OK)
+    remedy = "" if path else INSTALL + package
+    return Check(name=Path(name).name, ok=bool(path), required=required, detail=path or "missing", remedy=remedy)
+
+
+def _static_busybox() -> Check:
+    """Most machines have the dynamic one, which cannot start in the virtual machine."""
+    check = _installed("busybox", "busybox-static")
+    if check.ok and run_bounded(["ldd", check.detail], seconds=60).ok:
+        detail = f"{check.detail} is not linked statically"
+        return Check(name=check.name, ok=False, required=False, detail=detail, remedy=INSTALL + "busybox-static")
+    return check
 
 
 if __name__ == "__main__":
