@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup demo test test-browser test-cluster test-livepatch test-model lint
+.PHONY: setup demo test test-browser test-cluster test-install test-livepatch test-model lint
 
 setup:
 	@scripts/setup
@@ -10,7 +10,8 @@ demo:
 	@HARROW_NO_DASHBOARD=1 scripts/setup
 	$(BIN)/harrow fuzz examples/inifile --time 2m --stop-on-first; test $$? -eq 1
 
-test: setup
+test:
+	@scripts/setup --tests
 	$(BIN)/pytest -n auto
 
 # In Chromium, against the real server.
@@ -23,6 +24,10 @@ test-browser:
 test-cluster: setup
 	scripts/load-test-images
 	$(BIN)/pytest tests/cluster
+
+# A wheel, and pip's install of the last commit from a git URL, each in a new environment. It downloads from PyPI.
+test-install: setup
+	$(BIN)/pytest tests/install
 
 # Real modules in Debian's kernel under QEMU. It needs the packages in scripts/livepatch-packages.txt.
 test-livepatch: setup
