@@ -9,7 +9,7 @@ from pathlib import Path
 from control_plane import untrusted
 from control_plane.output import OutputFolder
 from control_plane.settings import Settings
-from control_plane.store import queries, schema, tasks
+from control_plane.store import tasks
 from control_plane.store.database import Store
 from control_plane.store.schema import Record
 from control_plane.views import ACTIVE
@@ -27,11 +27,10 @@ MAX_TURNS = 50  # older ones no longer fit a prompt
 
 
 def settle(given: TaskSpec, store: Store, settings: Settings) -> tuple[TaskSpec, Callable[[TaskFolder], None]]:
-    if not given.code_url.startswith(ABOUT) or not given.goal:
-        raise ProblemError("bad_task", f"An ask task needs a `goal`, and {ABOUT}ID as its `code_url`.")
+    if not given.code_url.startswith(ABOUT):
+        raise ProblemError("bad_task", f"An ask task needs {ABOUT}ID as its `code_url`.")
     with store.read() as connection:
-        job_id = queries.complete(connection, given.code_url.removeprefix(ABOUT), "task", schema.tasks.c.id)
-        row = tasks.get(connection, job_id)
+        row = tasks.find(connection, given.code_url.removeprefix(ABOUT))
     if given.model is None:
         raise ProblemError("bad_model", "Asking about a task needs a model.", "Set HARROW_MODEL.")
     if row.status in ACTIVE:

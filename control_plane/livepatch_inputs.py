@@ -7,16 +7,28 @@ from pathlib import Path
 from control_plane import untrusted
 from control_plane.output import OutputFolder
 from control_plane.settings import Settings
-from control_plane.store import queries, schema, tasks
+from control_plane.store import tasks
 from control_plane.store.database import Store
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
-from stage_runner.contracts.livepatch import LivepatchFolder, LivepatchResult
+from stage_runner.contracts.livepatch import FixList, LivepatchFolder, LivepatchResult
 from stage_runner.contracts.task import TaskSpec
 
 KERNEL_FIELDS = {"kernel", "kernel_build", "kernel_image", "kernel_modules", "kernel_links", "vmlinux", "image"}
 MAX_EARLIER_FILES = 20_000
 MAX_EARLIER_BYTES = 1 << 30
+# Each fix has several stages, and each stage two copies of the spec. Longer lists are kept in a file instead.
+MAX_CHARACTERS_IN_SPEC = 64_000
+
+
+def complete(spec: TaskSpec, store: Store, settings: Settings) -> TaskSpec:
+    """A distribution's headers reach their build tools through links, and the sandbox has to show those too."""
+    if not spec.kernel_build or spec.kernel_links or settings.executor != "local":
+        return spec
+    build = os.path.realpath(spec.kernel_build)
+    aims = (os.path.realpath(Path(build, name)) for name in ("scripts", "tools"))
+    links = [aim for aim in aims if os.path.lexists(aim) and not Path(aim).is_relative_to(build)]
+    return spec.model_copy(update={"kernel_links": links})
 
 
 def settle(spec: TaskSpec, store: Store, settings: Settings) -> tuple[TaskSpec, Callable[[TaskFolder], None]]:
@@ -28,13 +40,22 @@ def settle(spec: TaskSpec, store: Store, settings: Settings) -> tuple[TaskSpec, 
     if spec.built_by:
         spec, earlier = _following(spec, store, OutputFolder(settings.output))
     _check_paths(spec, settings)
-    subject = {"code_url": spec.kernel, "repository": spec.repository or spec.kernel}
-    return spec.model_copy(update=subject), lambda folder: _place_modules(earlier, folder) if earlier else None
+    listed = FixList(fixes=spec.fixes)
+    if len(listed.model_dump_json()) > MAX_CHARACTERS_IN_SPEC:
+        spec.fixes = []
+
+    def place(folder: TaskFolder) -> None:
+        if earlier:
+            _place_modules(earlier, folder)
+        elif not spec.fixes:
+            untrusted.write_document(folder.root, LivepatchFolder(Path()).fix_list, listed)
+
+    return spec.model_copy(update={"code_url": spec.kernel, "repository": spec.repository or spec.kernel}), place
 
 
 def _following(spec: TaskSpec, store: Store, output: OutputFolder) -> tuple[TaskSpec, TaskFolder]:
     with store.read() as connection:
-        row = tasks.get(connection, queries.complete(connection, spec.built_by or "", "task", schema.tasks.c.id))
+        row = tasks.find(connection, spec.built_by or "")
     built = LivepatchResult.model_validate(row.result).patches if row.kind == "livepatch" and row.result else []
     if row.status != "success" or not any(patch.build for patch in built):
         raise ProblemError("conflict", f"Task {row.id} has not ended with a live-patch module.")
@@ -54,7 +75,6 @@ def _place_modules(earlier: TaskFolder, folder: TaskFolder) -> None:
 def _check_paths(spec: TaskSpec, settings: Settings) -> None:
     if spec.is_debian_kernel and (spec.kernel_build or spec.kernel_image or spec.kernel_modules):
         raise ProblemError("bad_kernel", "A Debian release brings its own build output, image and modules.")
-    privates = (Path.home(), settings.home, settings.output)
     for named in spec.kernel_paths:
         path = Path(named)
         if not path.is_absolute() or ".." in path.parts:
@@ -67,6 +87,6 @@ def _check_paths(spec: TaskSpec, settings: Settings) -> None:
                 )
         elif not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
             raise ProblemError("bad_kernel", f"{path} does not exist.")
-        elif private := next((each for each in privates if each.resolve().is_relative_to(path.resolve())), None):
+        elif private := settings.private_folder_in(path):
             message = f"{path} would show {private} to the kernel's build."
             raise ProblemError("bad_kernel", message, "Keep the kernel in a folder of its own.")

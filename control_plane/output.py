@@ -1,11 +1,14 @@
 """The layout of the output folder."""
 
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from stage_runner.contracts.base import Problem
 from stage_runner.contracts.folder import TaskFolder
+
+UPLOAD = re.compile(r"upload:([\w-]{1,64})", re.ASCII)  # how a job names one
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,9 @@ class OutputFolder:
     @property
     def uploads(self) -> Path:
         return self.root / "_uploads"
+
+    def upload(self, upload_id: str) -> Path | None:
+        return next((self.uploads / upload_id).glob("*"), None)
 
     def task(self, folder_name: str) -> TaskFolder:
         return TaskFolder(self.root / folder_name)

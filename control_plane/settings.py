@@ -107,6 +107,11 @@ class Settings(BaseSettings, RuntimeSettings):
     def database(self) -> str:
         return self.database_url.get_secret_value() if self.database_url else f"sqlite:///{self.home / 'harrow.db'}"
 
+    def private_folder_in(self, shown: Path) -> Path | None:
+        """What a stage must not see, and would if it were shown this folder."""
+        private = (Path.home(), self.home, self.output)
+        return next((each for each in private if each.resolve().is_relative_to(shown.resolve())), None)
+
     def overridden(self, stored: Mapping[str, Any]) -> "Settings":
         runtime = RuntimeSettings.model_validate(stored)
         changes = {name: getattr(runtime, name) for name in runtime.model_fields_set}

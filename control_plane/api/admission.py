@@ -10,7 +10,8 @@ from pydantic import HttpUrl
 from control_plane.api.errors import FieldError
 from control_plane.api.settings import ApiSettings
 from control_plane.kinds import KINDS
-from control_plane.service.sources import UPLOAD, local_path
+from control_plane.output import UPLOAD
+from control_plane.service.sources import local_path
 from control_plane.settings import Settings
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.source import GitAddress
@@ -24,8 +25,8 @@ def admit_job(spec: TaskSpec, field: str, settings: Settings, rules: ApiSettings
     elif spec.kind != "ask":  # it names a task, which is looked up and never opened as a path
         with _blaming(f"{field}.code_url"):
             _admit_source(spec.code_url, rules)
-    for name in KINDS[spec.kind].input_files:
-        if (named := getattr(spec, name)) and not UPLOAD.fullmatch(named):
+    for name, file in KINDS[spec.kind].input_files.items():
+        if (named := getattr(spec, name)) and file.is_a_path(named):
             with _blaming(f"{field}.{name}"):
                 _admit_path(local_path(named) or Path(named), rules)
     if spec.dependency_prefix:

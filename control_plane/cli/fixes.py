@@ -37,12 +37,6 @@ def kernel_named(word: str) -> str:
     return os.path.realpath(path)
 
 
-def linked_from(build: Path) -> list[str]:
-    """A distribution's headers reach their build tools through links, and the sandbox has to show those too."""
-    aims = [(build / name).resolve() for name in ("scripts", "tools") if (build / name).exists()]
-    return [str(aim) for aim in aims if not aim.is_relative_to(build)]
-
-
 def _read(word: str, folder: Path, git_tree: Path | None, *, in_list: bool) -> list[Fix]:
     path = folder / os.path.expanduser(word)  # noqa: PTH111
     if word and os.path.isdir(path):  # noqa: PTH112

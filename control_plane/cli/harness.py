@@ -1,7 +1,6 @@
 """`harrow harness`: one function."""
 
 import sys
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +29,7 @@ def harness(
     ] = None,
     artifacts: Annotated[str, typer.Option(metavar="LIST", help=ARTIFACTS_HELP, show_default=False)] = "all",
     knowledge_dir: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Reuse the knowledge in an earlier task's folder.")
+        str | None, typer.Option(metavar="DIR", help="Reuse an earlier task's knowledge: its folder, or task:ID.")
     ] = None,
     knowledge_only: Annotated[
         bool, typer.Option("--knowledge-only", help="Write the artifacts, and no harness.")
@@ -55,44 +54,45 @@ def harness(
     """Study one C or C++ function, write a harness for it, and try that."""
     from control_plane.cli.following import follow, follow_to_exit
     from control_plane.cli.summaries import exit_status
+    from stage_runner.contracts.ask_spec import ABOUT
     from stage_runner.contracts.function import AMBIGUOUS, HarnessResult
     from stage_runner.contracts.task import TaskSpec
 
     chosen = _artifacts(artifacts)
     source = source or _ask("SOURCE", "Source (a folder, a git URL or an archive)")
     function = function or (None if knowledge_dir else _ask("--function", "Function"))
-    with tempfile.TemporaryDirectory(prefix="harrow-") as scratch:
-        spec = TaskSpec(
-            kind="harness",
-            code_url=absolute_source(source),
-            function=function,
-            file=file and _within(source, file),
-            artifacts=chosen,
-            knowledge_dir=_packed(knowledge_dir, Path(scratch)) if knowledge_dir else None,
-            knowledge_only=knowledge_only,
-            trial_seconds=trial,
-            ref=ref,
-            repository=repository,
-            fresh=fresh,
-            total_time_budget=time,
-            build_command=build_command,
-            dependency_prefix=prefix and absolute_source(prefix),
-            image=image,
-            model=model,
-            temperature=temperature,
-            prompt=prompt,
-            token_limit=token_limit,
-        )
-        with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
+    spec = TaskSpec(
+        kind="harness",
+        code_url=absolute_source(source),
+        function=function,
+        file=file and _within(source, file),
+        artifacts=chosen,
+        knowledge_dir=knowledge_dir
+        and (knowledge_dir if knowledge_dir.startswith(ABOUT) else absolute_source(knowledge_dir)),
+        knowledge_only=knowledge_only,
+        trial_seconds=trial,
+        ref=ref,
+        repository=repository,
+        fresh=fresh,
+        total_time_budget=time,
+        build_command=build_command,
+        dependency_prefix=prefix and absolute_source(prefix),
+        image=image,
+        model=model,
+        temperature=temperature,
+        prompt=prompt,
+        token_limit=token_limit,
+    )
+    with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
+        job = client.submit([spec])
+        while _is_interactive() and not (detach or json):
+            job = follow(client, job, json=False)
+            if not (job.error and job.error.code == AMBIGUOUS):
+                raise typer.Exit(exit_status(client, job))
+            place = _choose(HarnessResult.model_validate(job.result).candidates)
+            spec.file = f"{place.file}:{place.line}"
             job = client.submit([spec])
-            while _is_interactive() and not (detach or json):
-                job = follow(client, job, json=False)
-                if not (job.error and job.error.code == AMBIGUOUS):
-                    raise typer.Exit(exit_status(client, job))
-                place = _choose(HarnessResult.model_validate(job.result).candidates)
-                spec.file = f"{place.file}:{place.line}"
-                job = client.submit([spec])
-            follow_to_exit(client, job, detach=detach, json=json)
+        follow_to_exit(client, job, detach=detach, json=json)
 
 
 def _is_interactive() -> bool:
@@ -137,23 +137,3 @@ def _within(source: str, file: str) -> str:
     path, top = Path(file).absolute(), Path(absolute_source(source))
     exists = Path(file.partition(":")[0]).is_file()
     return str(path.resolve().relative_to(top)) if exists and path.resolve().is_relative_to(top) else file
-
-
-def _packed(directory: Path, scratch: Path) -> str:
-    """One file, so that it can be sent to a server like any other input."""
-    import zipfile
-
-    from control_plane import untrusted
-    from stage_runner.contracts.base import ProblemError
-    from stage_runner.contracts.function import ARTIFACT_FILES, GIVEN_KNOWLEDGE, MANIFEST, MAX_ARTIFACT_BYTES
-
-    inside = Path() if (directory / MANIFEST).is_file() else Path("knowledge")
-    if not (directory / inside / MANIFEST).is_file():
-        message = f"{directory} holds no knowledge: it has no {MANIFEST}."
-        raise ProblemError("bad_knowledge", message, "Give a harness task's folder, or its knowledge/.")
-    with zipfile.ZipFile(scratch / GIVEN_KNOWLEDGE, "w") as archive:
-        for name in (MANIFEST, *ARTIFACT_FILES.values()):
-            if (directory / inside / name).exists():
-                with untrusted.open_file(directory, inside / name) as file:
-                    archive.writestr(name, file.read(MAX_ARTIFACT_BYTES + 1))
-    return str(scratch / GIVEN_KNOWLEDGE)

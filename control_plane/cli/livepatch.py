@@ -51,7 +51,7 @@ def livepatch(
     json: options.Json = False,
 ) -> None:
     """Turn kernel fixes into live patches, and prove them in a virtual machine."""
-    from control_plane.cli.fixes import kernel_named, linked_from, read_check, read_fixes
+    from control_plane.cli.fixes import kernel_named, read_check, read_fixes
     from control_plane.cli.following import follow_to_exit
     from stage_runner.contracts.task import TaskSpec
 
@@ -66,7 +66,6 @@ def livepatch(
         kernel_image=str(kernel_image) if kernel_image else None,
         kernel_modules=str(kernel_modules) if kernel_modules else None,
         vmlinux=str(vmlinux) if vmlinux else None,
-        kernel_links=linked_from(kernel_build) if kernel_build else [],
         fixes=read_fixes(fixes, git_tree=git_tree),
         builder=builder,
         verify=not no_verify,

@@ -2,10 +2,8 @@
 
 import threading
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from control_plane import untrusted
 from control_plane.service import Service
 from control_plane.settings import Settings
 from control_plane.store import tasks
@@ -34,9 +32,6 @@ class LocalClient(Service):
         tasks.stop_abandoned(self.store)  # the task being followed may be another CLI's
         return super().get(job_id)
 
-    def read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
-        return read_part(self.folder(job_id), path, offset, limit)
-
     def artifacts_url(self, job_id: str) -> None:
         return None
 
@@ -54,12 +49,3 @@ class LocalClient(Service):
                 scheduler.start()
                 self._scheduler = scheduler
         return self._scheduler.holder
-
-
-def read_part(root: Path, path: str, offset: int, limit: int) -> bytes:
-    try:
-        with untrusted.open_file(root, path) as file:
-            file.seek(offset)
-            return file.read(limit)
-    except OSError:
-        raise ProblemError("not_found", "The task has no such file.") from None

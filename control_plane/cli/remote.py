@@ -1,5 +1,6 @@
 """A control plane behind HTTP, for the commands' --server."""
 
+import json
 import secrets
 import tempfile
 import time
@@ -13,7 +14,16 @@ import httpx
 from pydantic import ValidationError
 
 from control_plane.api.access import TOKEN_FILE, stored_token
-from control_plane.api.schemas import MAX_PAGE, ErrorReply, FindingChange, PruneOrder, Receipt, System, Upload
+from control_plane.api.schemas import (
+    MAX_BODY_MB,
+    MAX_PAGE,
+    ErrorReply,
+    FindingChange,
+    PruneOrder,
+    Receipt,
+    System,
+    Upload,
+)
 from control_plane.api.settings import ApiSettings
 from control_plane.settings import from_environment, load_settings
 from control_plane.views import (
@@ -37,7 +47,6 @@ TIMEOUT = httpx.Timeout(300, connect=10)
 PATIENCE_SECONDS = 120
 PAUSE_SECONDS = 1
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
-NAMED_ON_THE_SERVER = {"livepatch", "ask"}  # their `code_url` is a kernel or an earlier task
 PASSING = (HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
 
 
@@ -64,8 +73,11 @@ class RemoteService:
             spec.model_dump(mode="json", exclude_unset=True) | self._send_source(spec) | self._send_files(spec)
             for spec in specs
         ]
-        headers = {"Idempotency-Key": secrets.token_hex(16)}
-        return self.get(self._call(Receipt, "POST", "task", json={"jobs": jobs}, headers=headers).job_id)
+        if len(body := json.dumps({"jobs": jobs})) > MAX_BODY_MB << 20:
+            message = f"The job is larger than a server's limit of {MAX_BODY_MB} MB."
+            raise ProblemError("bad_task", message, "Split it into several tasks.")
+        headers = {"Idempotency-Key": secrets.token_hex(16), "Content-Type": "application/json"}
+        return self.get(self._call(Receipt, "POST", "task", content=body, headers=headers).job_id)
 
     def get(self, job_id: str) -> JobView:
         return self._call(JobView, "GET", _path("task", job_id))
@@ -150,30 +162,36 @@ class RemoteService:
     def _send_source(self, spec: TaskSpec) -> dict[str, str | None]:
         """The fields that change when the source is on this machine."""
         from control_plane.cli import packing
+        from control_plane.kinds import KINDS
+        from control_plane.output import UPLOAD
         from control_plane.service import sources
 
-        if spec.kind in NAMED_ON_THE_SERVER:
-            return {}
-        path = sources.local_path(spec.code_url)
-        if path is None or sources.UPLOAD.fullmatch(spec.code_url):
+        kind = KINDS[spec.kind]
+        path = None if kind.settle or UPLOAD.fullmatch(spec.code_url) else sources.local_path(spec.code_url)
+        if path is None:
             return {}
         with tempfile.TemporaryDirectory(prefix="harrow-upload-") as scratch:
             archive = packing.pack(path, spec.ref, Path(scratch), self._settings)
             upload = self._upload(archive, path)
-        repository = spec.repository or sources.repository_of(str(path))
-        return {"code_url": upload, "ref": None, "repository": repository}
+        own_name = None if kind.inherits == "finding" else sources.repository_of(str(path))
+        return {"code_url": upload, "ref": None, "repository": spec.repository or own_name}
 
     def _send_files(self, spec: TaskSpec) -> dict[str, str]:
         """The fields that name other files on this machine."""
         from control_plane.kinds import KINDS
-        from control_plane.service.sources import UPLOAD
 
-        named = {field: getattr(spec, field) for field in KINDS[spec.kind].input_files}
-        local = {field: Path(name) for field, name in named.items() if name and not UPLOAD.fullmatch(name)}
-        for path in local.values():
-            if not path.is_file():
-                raise ProblemError("bad_input", f"{path} is not a file.", "Check the path.")
-        return {field: self._upload(path, path) for field, path in local.items()}
+        sent = {}
+        for field, file in KINDS[spec.kind].input_files.items():
+            if not (named := getattr(spec, field)) or not file.is_a_path(named):
+                continue
+            with tempfile.TemporaryDirectory(prefix="harrow-upload-") as scratch:
+                content = path = Path(named)
+                if file.pack and path.is_dir():
+                    file.pack(path, content := Path(scratch, file.name))
+                if not content.is_file():
+                    raise ProblemError("bad_input", f"{path} is not a file.", "Check the path.")
+                sent[field] = self._upload(content, path)
+        return sent
 
     def _upload(self, content: Path, origin: Path) -> str:
         # Asked first, since a server that refuses a large body may only drop the connection.

@@ -1,11 +1,15 @@
 """The commands that run a task."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from control_plane.cli import options
 from control_plane.cli.connection import connect
+
+if TYPE_CHECKING:
+    from control_plane.cli.client import Client
+    from control_plane.views import FindingView
 
 FuzzCpu = Annotated[
     float, options.duration("--fuzz-cpu", "CPU time spent executing inputs, over all cores. [default: no cap]")
@@ -82,19 +86,30 @@ def repro(
 
     with connect(server, no_sandbox=no_sandbox, detach=detach) as client:
         found = client.finding(finding)
-        original = client.get(found.last_job_id).spec
-        assert original
+        code_url, ref = (absolute_source(source), ref) if source else _where_found(client, found, ref)
         spec = TaskSpec(
             kind="repro",
             finding=found.id,
-            code_url=absolute_source(source) if source else original.code_url,
-            ref=ref if ref or source else original.ref,
+            repository=found.repository,
+            code_url=code_url,
+            ref=ref,
             total_time_budget=time,
-            build_command=build_command or original.build_command,
-            dependency_prefix=absolute_source(prefix) if prefix else original.dependency_prefix,
-            image=original.image,
+            build_command=build_command,
+            dependency_prefix=prefix and absolute_source(prefix),
         )
         follow_to_exit(client, client.submit([spec]), detach=detach, json=json)
+
+
+def _where_found(client: "Client", finding: "FindingView", ref: str | None) -> tuple[str, str | None]:
+    from control_plane.output import UPLOAD
+    from stage_runner.contracts.base import ProblemError
+
+    original = client.get(finding.last_job_id).spec
+    assert original
+    if UPLOAD.fullmatch(original.code_url):
+        message = f"Finding {finding.id} was found in an upload, which no later fix can be in."
+        raise ProblemError("bad_source", message, "Name the source as it is now, with --source.")
+    return original.code_url, ref or original.ref
 
 
 def resume(

@@ -31,7 +31,9 @@ def tune(
         "optimization_report.json"
     ),
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print each case's job as JSON, and run none.")] = False,
-    time: options.Time = 600,
+    time: Annotated[
+        float | None, options.duration("--time", "Each task's wall clock. [default: 10m; for fixes, no limit]")
+    ] = None,
     model: options.Model = None,
     token_limit: options.TokenLimit = None,
     no_sandbox: options.NoSandbox = False,

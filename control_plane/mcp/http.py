@@ -11,7 +11,6 @@ from starlette.types import Receive, Scope, Send
 from control_plane.api.installation import Installation
 from control_plane.api.routes.tasks import submit_task
 from control_plane.api.schemas import Submission
-from control_plane.cli.local import read_part
 from control_plane.views import JobView
 from stage_runner.contracts.task import TaskSpec
 
@@ -44,10 +43,7 @@ class McpEndpoint:
         from control_plane.mcp.plane import Plane
         from control_plane.mcp.server import HarrowServer
 
-        return HarrowServer(Plane(self.here.service, self.here.settings, self._submit, self._read_file))
+        return HarrowServer(Plane(self.here.service, self.here.settings, self._submit))
 
     def _submit(self, specs: Sequence[TaskSpec]) -> JobView:
         return self.here.service.get(submit_task(self.here, Submission(jobs=list(specs))).job_id)
-
-    def _read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
-        return read_part(self.here.service.folder(job_id), path, offset, limit)

@@ -19,7 +19,6 @@ from stage_runner.contracts.livepatch_spec import Builder, Commit, Fix, GuestChe
 from stage_runner.contracts.task import TaskSpec
 
 LOOKUP_SECONDS = 120
-KERNEL_FIELDS = {"kernel", "kernel_build", "kernel_image", "kernel_modules", "vmlinux", "image"}
 # The first fix for a Debian release also downloads and unpacks it.
 TASK_SECONDS = 3600
 
@@ -100,7 +99,7 @@ class KernelTools:
             built = await anyio.to_thread.run_sync(self.plane.client.get, build_task)
             if built.kind != "livepatch" or built.spec is None:
                 raise ProblemError("bad_option", f"Task {built.job_id} is a {built.kind} task, which builds no module.")
-            job |= built.spec.model_dump(include=KERNEL_FIELDS) | {"built_by": built.job_id}
+            job |= {"kernel": built.spec.kernel, "built_by": built.job_id}
         else:
             job |= {"kernel": kernel, "fixes": [Fix(patch=patch, cve=cve, commit=commit)]}
         return await self._run(job, wait_seconds, context)

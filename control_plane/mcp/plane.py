@@ -34,7 +34,6 @@ class Plane:
     client: Client | Service
     settings: Callable[[], Settings]
     submit: Callable[[Sequence[TaskSpec]], JobView]
-    read_file: Callable[[str, str, int, int], bytes]
 
     async def follow(self, job: JobView, seconds: float, context: Context[Any, Any]) -> TaskReport:
         began, told = time.monotonic(), -PROGRESS_SECONDS - 1.0

@@ -7,7 +7,7 @@ from control_plane.settings import load_settings
 
 
 def server_for(client: Client) -> HarrowServer:
-    return HarrowServer(Plane(client, load_settings, client.submit, client.read_file))
+    return HarrowServer(Plane(client, load_settings, client.submit))
 
 
 def serve_stdio(client: Client) -> None:

@@ -98,7 +98,7 @@ class TaskTools:
 
     def read_task_file(self, task: TaskId, path: Line, offset: Offset = 0) -> Excerpt:
         """A text file of a task's folder, such as run_summary.json, a report, a harness or a rewritten patch."""
-        content = self.plane.read_file(task, path, offset, EXCERPT_BYTES + 1)
+        content = self.plane.client.read_file(task, path, offset, EXCERPT_BYTES + 1)
         if b"\0" in content:
             raise ProblemError("bad_file", "That file is not text.", "Fetch it from the task's folder or the API.")
         is_last = len(content) <= EXCERPT_BYTES

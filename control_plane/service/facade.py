@@ -9,11 +9,12 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy import Connection
 
+from control_plane import untrusted
 from control_plane.output import OutputFolder
 from control_plane.service import pruning
 from control_plane.service.submission import Submission
 from control_plane.service.viewing import batch_view, finding_view, task_view
-from control_plane.settings import RuntimeSettings, Settings
+from control_plane.settings import Budgets, RuntimeSettings, Settings
 from control_plane.store import config, events, findings, queries, schema, stages, tasks
 from control_plane.store.database import Store
 from control_plane.store.leases import Holder
@@ -58,15 +59,17 @@ class Service:
         idempotency_key: str | None = None,
         private_hosts: list[str] | None = None,
         holder: Holder | None = None,
-        admit: Callable[[], None] = lambda: None,
+        budgets: Budgets | None = None,
+        admit: Callable[[list[TaskSpec]], None] = lambda specs: None,
     ) -> JobView:
         """Several specs make a batch. With `private_hosts`, git reaches no private address outside that list.
 
-        `admit` may refuse the submission. A retry of one that was accepted is not put to it again.
+        `budgets` are for specs that leave them out. `admit` is given the completed specs, and may refuse them.
+        A retry of a submission that was accepted is not put to it again.
         """
         holder = holder or self._own_holder()
         submission = Submission(self.store, self.settings, specs, idempotency_key, private_hosts, holder)
-        return self.get(submission.submit(admit))
+        return self.get(submission.submit(budgets or Budgets(), admit))
 
     def get(self, job_id: str) -> JobView:
         with self.store.read() as connection:
@@ -114,7 +117,8 @@ class Service:
 
         def resume_one(connection: Connection, row: Record) -> str | None:
             if not row.resumable:
-                return f"Task {row.id} ran to its end. Submit a new one: it starts from this one's corpus."
+                head_start = ": it starts from this one's corpus" if row.kind == "fuzz" and row.has_corpus else ""
+                return f"Task {row.id} ran to its end. Submit a new one{head_start}."
             if row.stop_requested:
                 return f"Task {row.id} is still stopping. Try again in a moment."
             if row.status in ("stopped", "error"):
@@ -149,6 +153,14 @@ class Service:
         """Read it only through `control_plane.untrusted`."""
         with self.store.read() as connection:
             return self.output.task(self._task(connection, job_id).folder).root
+
+    def read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
+        try:
+            with untrusted.open_file(self.folder(job_id), path) as file:
+                file.seek(offset)
+                return file.read(limit)
+        except OSError:
+            raise ProblemError("not_found", "The task has no such file.") from None
 
     def log_file(self, job_id: str, stage: str) -> Path:
         """It exists once the stage has started."""

@@ -26,7 +26,7 @@ def place(store: Store, output: OutputFolder, spec: TaskSpec, folder: TaskFolder
     inherits = KINDS[spec.kind].inherits
     if inherits == "finding":
         with store.read() as connection:
-            finding = findings.get(connection, spec.finding or "")
+            finding = findings.get(connection, spec.finding or "", spec.repository)
         if not _place_finding(output, finding, folder):
             message = f"The files of finding {finding.id} are gone, with task {finding.last_job_id}."
             raise ProblemError("conflict", message, "Fuzz the repository again.")

@@ -7,7 +7,7 @@ from control_plane import untrusted
 from control_plane.models import connection_for
 from control_plane.output import OutputFolder
 from control_plane.settings import Settings
-from control_plane.store import config, queries, schema, tasks
+from control_plane.store import config, tasks
 from control_plane.store.database import Store
 from skills.connection import NOWHERE_TO_ASK
 from stage_runner.contracts.base import ProblemError
@@ -54,7 +54,7 @@ def place_replay(store: Store, output: OutputFolder, spec: TaskSpec, folder: Tas
         path = Path(named).resolve()
     else:
         with store.read() as connection:
-            row = tasks.get(connection, queries.complete(connection, named, "task", schema.tasks.c.id))
+            row = tasks.find(connection, named)
         path = output.task(row.folder).root / TRANSCRIPT
     try:
         with untrusted.open_file(path.parent, path.name) as file:

@@ -11,13 +11,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from control_plane import untrusted
-from control_plane.output import OutputFolder
+from control_plane.output import UPLOAD, OutputFolder
 from control_plane.settings import Settings
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.source import ORIGIN_FILE, PLACED_NAME, GitAddress, SourceBudget, SourceOrigin
 
-UPLOAD = re.compile(r"upload:([\w-]{1,64})", re.ASCII)
 ARCHIVE_SUFFIX = re.compile(r"(\.orig)?\.(tar(\.\w{2,4})?|tgz|tbz2?|txz|zip)$", re.IGNORECASE)
 VERSION_SUFFIX = re.compile(r"[-_]v?\d+\.\d[\w.+~-]*$")
 NAMELESS = re.compile(r"|v?\d[\d.]*|main|master|src|source|archive|download", re.IGNORECASE)  # as forges name downloads
@@ -34,8 +33,7 @@ class Source:
 
 def locate(code_url: str, output: OutputFolder) -> Source:
     if upload := UPLOAD.fullmatch(code_url):
-        file = next((output.uploads / upload[1]).glob("*"), None)
-        if file is None:
+        if (file := output.upload(upload[1])) is None:
             raise ProblemError("bad_source", f"There is no upload {upload[1]}.", "Upload the archive again.")
         return Source(code_url, repository_of(str(file)), file)
     if path := local_path(code_url):
@@ -110,10 +108,8 @@ def place(
 
 def place_file(named: str, destination: Path, settings: Settings) -> None:
     """An input besides the source: a local file or an upload."""
-    if upload := UPLOAD.fullmatch(named):
-        path = next((OutputFolder(settings.output).uploads / upload[1]).glob("*"), None)
-    else:
-        path = local_path(named)
+    upload = UPLOAD.fullmatch(named)
+    path = OutputFolder(settings.output).upload(upload[1]) if upload else local_path(named)
     if path is None or not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         raise ProblemError("bad_input", f"{path or named} is neither a file nor an upload.", "Check the path.")
     SourceBudget(max_bytes=settings.max_source_mb << 20, max_files=1).spend(path.stat().st_size)

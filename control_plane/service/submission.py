@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,17 @@ from typing import Any
 from sqlalchemy import Connection
 
 from control_plane import untrusted
-from control_plane.kinds import KINDS
+from control_plane.kinds import KINDS, InputFile
 from control_plane.output import OutputFolder
 from control_plane.service import inheritance, model_choice, sources
-from control_plane.settings import Settings
-from control_plane.store import findings, tasks
+from control_plane.service.completing import completed
+from control_plane.settings import Budgets, Settings
+from control_plane.store import tasks
 from control_plane.store.database import Lock, Store, exclude_others
 from control_plane.store.leases import Holder
 from control_plane.store.schema import submissions
 from control_plane.views import MAX_BATCH
+from stage_runner.contracts.ask_spec import ABOUT
 from stage_runner.contracts.base import Problem, ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.task import TaskSpec
@@ -38,6 +41,14 @@ class JobError(ProblemError):
         self.index = index
 
 
+@contextmanager
+def _blaming(index: int) -> Iterator[None]:
+    try:
+        yield
+    except ProblemError as failure:
+        raise JobError(index, failure.problem) from None
+
+
 @dataclass
 class Submission:
     store: Store
@@ -48,7 +59,7 @@ class Submission:
     holder: Holder | None = None  # takes the tasks at once, so that they never show in the queue
     _folders: list[TaskFolder] = field(default_factory=list)
 
-    def submit(self, admit: Callable[[], None]) -> str:
+    def submit(self, budgets: Budgets, admit: Callable[[list[TaskSpec]], None]) -> str:
         if not 1 <= len(self.specs) <= MAX_BATCH:
             raise ProblemError("bad_batch", f"A submission holds 1 to {MAX_BATCH} jobs.")
         if self.key is not None and not IDEMPOTENCY_KEY.fullmatch(self.key):
@@ -56,9 +67,13 @@ class Submission:
         with self.store.read() as connection:
             if earlier := self._earlier_job(connection):
                 return earlier
-        admit()
+        specs = []
+        for index, given in enumerate(self.specs):
+            with _blaming(index):
+                specs.append(completed(given, self.store, self.settings, budgets))
+        admit(specs)
         try:
-            return self._store(dict(self._prepare_each()))
+            return self._store(dict(self._prepare_each(specs)))
         except OSError as failure:
             raise self._explain(failure) from None
         finally:
@@ -81,12 +96,10 @@ class Submission:
             raise ProblemError("conflict", message, "Use a new key for new jobs.")
         return earlier.job_id if earlier else None
 
-    def _prepare_each(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        for index, spec in enumerate(self.specs):
-            try:
+    def _prepare_each(self, specs: list[TaskSpec]) -> Iterator[tuple[str, dict[str, Any]]]:
+        for index, spec in enumerate(specs):
+            with _blaming(index):
                 yield self._prepare(spec)
-            except ProblemError as failure:
-                raise JobError(index, failure.problem) from None
 
     def _prepare(self, given: TaskSpec) -> tuple[str, dict[str, Any]]:
         model = model_choice.settle_model(self.store, self.settings, given, by_operator=self.holder is not None)
@@ -96,7 +109,8 @@ class Submission:
             spec, place = settle(given, self.store, self.settings)
         else:
             source = sources.locate(given.code_url, self._output)
-            spec = given.model_copy(update={"code_url": source.code_url, **self._subject(given, source)})
+            subject = {"code_url": source.code_url, "repository": given.repository or source.repository}
+            spec = given.model_copy(update=subject)
         if len(os.fsencode(spec.repository or "")) > MAX_REPOSITORY_BYTES:
             message = f"The repository's name is longer than {MAX_REPOSITORY_BYTES} bytes."
             raise ProblemError("bad_task", message, "Give it a short one with --repository.")
@@ -105,9 +119,9 @@ class Submission:
         self._check_prefix(spec)
         task_id, folder = self._new_folder(spec.repository or "")
         kind = KINDS[spec.kind]
-        for field_name, file_name in kind.input_files.items():
+        for field_name, file in kind.input_files.items():
             if named := getattr(spec, field_name):
-                sources.place_file(named, folder.inputs / file_name, self.settings)
+                self._place_file(named, file, folder.inputs / file.name)
         if kind.place_inputs:
             kind.place_inputs(spec, folder, self.settings)
         model_choice.place_replay(self.store, self._output, spec, folder)
@@ -125,14 +139,15 @@ class Submission:
             "started_from": inheritance.place(self.store, self._output, spec, folder),
         }
 
-    def _subject(self, spec: TaskSpec, source: sources.Source) -> dict[str, str]:
-        if KINDS[spec.kind].inherits != "finding":
-            return {"repository": spec.repository or source.repository}
-        if spec.finding is None:
-            raise ProblemError("bad_task", f"A {spec.kind} task needs a `finding`.")
-        with self.store.read() as connection:
-            finding = findings.get(connection, spec.finding)
-        return {"repository": finding.repository, "finding": finding.id}
+    def _place_file(self, named: str, file: InputFile, destination: Path) -> None:
+        if file.pack and named.startswith(ABOUT):
+            with self.store.read() as connection:
+                earlier = tasks.find(connection, named.removeprefix(ABOUT))
+            file.pack(self._output.task(earlier.folder).root, destination)
+        elif file.pack and os.path.isdir(named):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+            file.pack(Path(named), destination)
+        else:
+            sources.place_file(named, destination, self.settings)
 
     def _check_prefix(self, spec: TaskSpec) -> None:
         if spec.dependency_prefix is None or self.settings.executor != "local":
@@ -140,10 +155,9 @@ class Submission:
         prefix = Path(spec.dependency_prefix)
         if not prefix.is_absolute() or not prefix.is_dir():
             raise ProblemError("bad_prefix", f"The dependency prefix {prefix} is not the absolute path of a folder.")
-        for private in (Path.home(), self.settings.home, self.settings.output):
-            if private.resolve().is_relative_to(prefix.resolve()):
-                message = f"The dependency prefix {prefix} would show {private} to the repository's build."
-                raise ProblemError("bad_prefix", message, "Install the dependencies in a folder of their own.")
+        if private := self.settings.private_folder_in(prefix):
+            message = f"The dependency prefix {prefix} would show {private} to the repository's build."
+            raise ProblemError("bad_prefix", message, "Install the dependencies in a folder of their own.")
 
     def _new_folder(self, repository: str) -> tuple[str, TaskFolder]:
         plain = unicodedata.normalize("NFKD", repository.rstrip("/").rpartition("/")[2]).encode("ascii", "ignore")

@@ -31,7 +31,7 @@ def page(
 
 
 def get(connection: Connection, prefix: str, repository: str | None = None) -> Record:
-    """Forks can have the same bug, and so the same id. Without a repository, the one seen last is meant."""
+    """An id is made from its repository's name too. Should two still share one, the one seen last is meant."""
     finding_id = queries.complete(connection, prefix, "finding", findings.c.id)
     query = findings.select().where(findings.c.id == finding_id)
     if repository:
@@ -60,7 +60,7 @@ def record_sighting(connection: Connection, task: Record, finding: Finding, *, a
             record_replay(connection, task, finding.id, crashes=True, announce=announce)
         return
     if finding.verdict == "false_positive":
-        if known is not None:
+        if known is not None and known.status != "dismissed":
             connection.execute(findings.delete().where(findings.c.seq == known.seq))
         return
     values = {

@@ -28,6 +28,11 @@ def get(connection: Connection, task_id: str, *, lock: bool = False) -> Record:
     return row
 
 
+def find(connection: Connection, prefix: str) -> Record:
+    """By its id, or the first characters of that."""
+    return get(connection, queries.complete(connection, prefix, "task", tasks.c.id))
+
+
 def of_job(connection: Connection, job_id: str) -> Sequence[Record]:
     """The task with this id, or the members of this batch."""
     query = tasks.select().where((tasks.c.id == job_id) | (tasks.c.batch_id == job_id))

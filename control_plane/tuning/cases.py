@@ -13,8 +13,10 @@ from pydantic import JsonValue, ValidationError
 
 from control_plane.cli.failures import expected
 from control_plane.cli.fixes import kernel_named, read_check, read_fixes
-from control_plane.kinds import KINDS
-from control_plane.service.sources import UPLOAD, local_path
+from control_plane.kinds import KINDS, fields_of_others
+from control_plane.output import UPLOAD
+from control_plane.service.completing import check_fields
+from control_plane.service.sources import local_path
 from control_plane.tuning.measuring import MEASURES
 from stage_runner.contracts.ask_spec import ABOUT
 from stage_runner.contracts.base import ProblemError
@@ -24,7 +26,7 @@ MAX_CHARACTERS = 16 << 20
 MAX_CASES = 1000
 # What a plain line is, by kind.
 MAIN_FIELD = {"fuzz": "code_url", "audit": "code_url", "harness": "function", "ask": "goal"}
-PATH_FIELDS = ("dependency_prefix", "knowledge_dir", "kernel_build", "kernel_image", "kernel_modules", "vmlinux")
+PATH_FIELDS = ("dependency_prefix", "kernel_build", "kernel_image", "kernel_modules", "vmlinux")
 SEARCHED = {"prompt", "temperature"}
 NO_PATH = re.compile(rf"{UPLOAD.pattern}|{ABOUT}\w+")
 NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
@@ -135,7 +137,9 @@ def _case(entry: Any, shared: dict[str, Any], folder: Path) -> Case:
         raise ProblemError("bad_cases", "A case is an object with the fields of a job.")
     own = dict(entry) if isinstance(entry, dict) else {MAIN_FIELD.get(shared["kind"], "fix"): entry}
     name, expectation = own.pop("name", None), own.pop("expect", None)
-    fields = shared | _with_paths({"kind": shared["kind"]} | own, folder)
+    located = _with_paths({"kind": shared["kind"]} | own, folder)
+    foreign = fields_of_others(located["kind"])
+    fields = {name: value for name, value in shared.items() if name not in foreign} | located
     if fixed := sorted(SEARCHED & fields.keys() | {"model"} & own.keys()):
         remedy = "Use --prompts, --temperatures and --model."
         raise ProblemError("bad_cases", f"A case cannot have its own `{fixed[0]}`.", remedy)
@@ -146,6 +150,7 @@ def _case(entry: Any, shared: dict[str, Any], folder: Path) -> Case:
     if "code_url" not in fields:
         raise ProblemError("bad_cases", "The case has no `code_url`.", "Give it one, or give --source.")
     spec = TaskSpec.model_validate(fields)
+    check_fields(spec)
     label = fields.get(MAIN_FIELD[spec.kind]) if spec.kind in MAIN_FIELD else _fixes_in(spec)
     if not label:
         raise ProblemError("bad_cases", f"A {spec.kind} case needs a `{MAIN_FIELD.get(spec.kind, 'fix')}`.")

@@ -12,10 +12,6 @@ PATCH_URL_VARIABLE = "HARROW_PATCH_URL"  # with {commit}
 CVE_ID = re.compile(r"CVE[-\u2010-\u2015]([0-9]{4})[-\u2010-\u2015]([0-9]{4,19})", re.IGNORECASE)
 
 
-def is_cve_id(text: str) -> bool:
-    return CVE_ID.fullmatch(text.strip()) is not None
-
-
 class FixCommit(Model):
     commit: str
     release: str | None = None  # the first that has it, such as 6.1.78; None where the record does not say

@@ -20,6 +20,6 @@ class FunctionSpec(Model):
     function: FunctionName | None = None
     file: Line | None = None  # where it is defined: a path's end, perhaps with `:LINE`
     artifacts: list[Artifact] = Field(default=list(ARTIFACTS), max_length=len(ARTIFACTS))
-    knowledge_dir: Line | None = None  # an earlier task's knowledge/ as a zip: its path, or `upload:ID`
+    knowledge_dir: Line | None = None  # `task:ID`, that task's folder, or its knowledge/ as a zip or `upload:ID`
     knowledge_only: bool = False
     trial_seconds: float = Field(default=TRIAL_SECONDS, gt=0, le=86_400)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from stage_runner.contracts.base import Document, Model, Name, Problem
 from stage_runner.contracts.declaration import NoParams, Stage
+from stage_runner.contracts.livepatch_spec import Fix
 from stage_runner.contracts.models import Asking, Consulting
 from stage_runner.contracts.task import TaskSpec
 
@@ -149,6 +150,12 @@ class SummaryLine(Document):
     elapsed_seconds: float
 
 
+class FixList(Document):
+    """inputs/fixes.json: the task's fixes, where they are too long for its spec, which then has none."""
+
+    fixes: list[Fix] = []
+
+
 class FixesOutput(Model):
     """Each fix as far as it is known: with its patch, with the module of an earlier task, or with a problem."""
 
@@ -211,6 +218,10 @@ class LivepatchFolder:
     @property
     def kernel_cache(self) -> Path:
         return self.root.parent / KERNEL_CACHE
+
+    @property
+    def fix_list(self) -> Path:
+        return self.root / "inputs" / "fixes.json"
 
     @property
     def results(self) -> Path:

@@ -9,6 +9,7 @@ from stage_runner.contracts.livepatch import FixesOutput, KernelFacts, Livepatch
 from stage_runner.contracts.livepatch_spec import Fix
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import load, write_atomically
+from stage_runner.livepatch.fixes import given_fixes
 from stage_runner.livepatch.patches import diffs
 
 LOOKUP_SECONDS = 120
@@ -18,7 +19,7 @@ def run(context: StageContext, kernel: KernelFacts) -> FixesOutput:
     if context.request.spec.built_by:
         return FixesOutput(fixes=_built_earlier(context))
     files, results = LivepatchFolder(context.folder.root), dict[str, PatchResult]()
-    for number, fix in enumerate(context.request.spec.fixes, 1):
+    for number, fix in enumerate(given_fixes(context), 1):
         given = fix.id or fix.cve or fix.commit or f"fix-{number}"
         name = re.sub(r"[^A-Za-z0-9_]+", "-", given).strip("-")[:60] or "fix"
         while name.lower() in results:

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tarfile
+import zipfile
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.task import TaskSpec
 from tests.support.git_server import GitServer, commit
 from tests.support.server import HARROW, Server
+from tests.support.tasks import write_files
 from tests.support.waiting import wait_for
 
 
@@ -69,6 +71,18 @@ def test_a_ref_of_a_local_repository_is_sent_as_its_files(remote, tmp_path):
     commit(tmp_path / "lib", {"a.c": "second", "b.c": ""})
     assert sent_files(remote.submit([TaskSpec(code_url=str(tmp_path / "lib"), ref=first)])) == {"source/a.c": b"first"}
     assert refusal(lambda: remote.submit([TaskSpec(code_url=str(tmp_path / "lib"), ref="nope")])).code == "bad_ref"
+
+
+def test_a_folder_of_knowledge_is_sent_packed(remote, tmp_path):
+    write_files(tmp_path, {"lib/a.c": "", "earlier/knowledge/manifest.json": "{}"})
+    spec = TaskSpec(kind="harness", code_url=str(tmp_path / "lib"), knowledge_dir=str(tmp_path / "earlier"))
+    with zipfile.ZipFile(Path(remote.submit([spec]).output_dir, "inputs/knowledge.zip")) as packed:
+        assert packed.read("manifest.json") == b"{}"
+
+
+def test_more_patches_than_a_server_takes_are_wrong_input(remote):
+    spec = TaskSpec(kind="livepatch", kernel="6.1.0-1-amd64", fixes=[{"patch": "x" * 900_000}] * 3)
+    assert refusal(lambda: remote.submit([spec])).code == "bad_task"
 
 
 def test_the_clients_errors_name_their_cause(remote, idle_server, tmp_path, monkeypatch):

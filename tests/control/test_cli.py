@@ -84,6 +84,15 @@ def test_only_a_real_bug_that_is_not_dismissed_gives_status_1(fuzz, harrow):
     assert json.loads(harrow("findings", "reopen", "bug1", "--json")[1])["status"] == "open"
 
 
+def test_a_finding_from_an_upload_is_not_replayed_on_that_same_upload(harrow, small_plane):
+    (upload := small_plane.service.output.uploads / "abcd").mkdir(parents=True)
+    (upload / "lib.tar").write_text("as it was")
+    small_plane.replica()
+    small_plane.ended(small_plane.submit(scripted(code_url="upload:abcd", result={"findings": [BUG]})))
+    status, _, said = harrow("repro", "bug1")
+    assert (status, "--source" in said) == (2, True), said
+
+
 def test_tasks_show_logs_and_prune_look_at_earlier_tasks(fuzz, harrow):
     assert harrow("show")[0] == 2
     job_id = json.loads(fuzz(options=["--json"])[1])["job_id"]

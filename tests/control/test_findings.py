@@ -70,6 +70,15 @@ def test_a_dismissal_needs_a_reason_and_outlasts_later_tasks(plane):
     assert plane.service.set_finding("bug1", "open").status == "open"
 
 
+def test_a_dismissal_outlasts_a_task_that_takes_the_crash_for_misuse(small_plane):
+    small_plane.replica(executor=Fuzzing())
+    fuzz(small_plane, "unknown")
+    small_plane.service.set_finding("bug1", "dismissed", "Trusted input only.")
+    fuzz(small_plane, "false_positive")
+    fuzz(small_plane, "unknown")
+    assert small_plane.service.finding("bug1").status == "dismissed"
+
+
 def test_a_proven_bug_keeps_its_report_and_a_false_positive_is_no_finding(small_plane):
     small_plane.replica(executor=Fuzzing())
     fuzz(small_plane, "unknown")

@@ -5,7 +5,6 @@ from functools import partial
 import pytest
 from mcp import Client
 
-from control_plane.cli.local import read_part
 from control_plane.mcp.plane import Plane
 from control_plane.mcp.server import HarrowServer
 from control_plane.mcp.task_tools import EXCERPT_BYTES
@@ -20,11 +19,7 @@ KERNEL = "6.1.0-18-amd64"
 @pytest.fixture
 async def host(small_plane):
     service = small_plane.service
-
-    def read_file(job_id, *where):
-        return read_part(service.folder(job_id), *where)
-
-    async with Client(HarrowServer(Plane(service, lambda: service.settings, service.submit, read_file))) as client:
+    async with Client(HarrowServer(Plane(service, lambda: service.settings, service.submit))) as client:
         yield client
 
 

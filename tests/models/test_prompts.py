@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from typing import get_args
 
 import pytest
@@ -69,9 +68,13 @@ def test_an_answer_is_found_whatever_surrounds_it(source, frame):
 
 @given(st.text(alphabet='{}[]":,\\ud80source tl1') | st.just('{"a":' * 5000))
 def test_any_reply_is_an_answer_or_a_stated_fault(text):
-    calls_in(text)
-    with suppress(ValueError):
-        answer_in(text, Answer).model_dump_json()
+    assert all(call.model_dump_json() for call in calls_in(text))
+    try:
+        answer = answer_in(text, Answer)
+    except ValueError as fault:
+        assert str(fault)
+    else:
+        assert Answer.model_validate_json(answer.model_dump_json()) == answer
 
 
 def test_wherever_an_answer_is_cut_off_only_its_finished_parts_are_taken():

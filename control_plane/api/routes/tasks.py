@@ -11,6 +11,7 @@ from control_plane.api.schemas import PruneOrder, Receipt, Submission
 from control_plane.service.submission import JobError
 from control_plane.views import JobView, PruneReport, Sample, Status, TaskFilter, TaskPage
 from stage_runner.contracts.base import Line, ProblemError
+from stage_runner.contracts.task import TaskKind, TaskSpec
 
 router = APIRouter(tags=["tasks"])
 
@@ -24,6 +25,7 @@ FIELDS_AT_FAULT = {
     "bad_fix": "fixes",
     "bad_advisories": "advisories",
     "bad_function": "function",
+    "bad_knowledge": "knowledge_dir",
 }
 
 
@@ -36,17 +38,17 @@ def submit_task(
     """Queue one job, or several as a batch. A retry with the same `Idempotency-Key` answers with the first one's id."""
     settings, rules = here.settings(), here.rules
 
-    def admit() -> None:
-        if here.service.counts().get("queued", 0) + len(submission.jobs) > rules.max_queued_tasks:
+    def admit(specs: list[TaskSpec]) -> None:
+        if here.service.counts().get("queued", 0) + len(specs) > rules.max_queued_tasks:
             remedy = "Wait, or have the operator raise HARROW_MAX_QUEUED_TASKS."
             raise ProblemError("too_many", f"The queue holds at most {rules.max_queued_tasks} tasks.", remedy)
-        for index, spec in enumerate(submission.jobs):
+        for index, spec in enumerate(specs):
             admit_job(spec, f"jobs.{index}", settings, rules)
 
-    defaults = settings.default_budgets
-    specs = [spec.model_copy(update=defaults.model_dump(exclude=spec.model_fields_set)) for spec in submission.jobs]
     try:
-        job = here.service.submit(specs, idempotency_key, private_hosts=rules.allowed_hosts, admit=admit)
+        job = here.service.submit(
+            submission.jobs, idempotency_key, rules.allowed_hosts, budgets=settings.default_budgets, admit=admit
+        )
     except JobError as failure:
         field = FIELDS_AT_FAULT.get(failure.problem.code)
         raise FieldError(f"jobs.{failure.index}" + (f".{field}" if field else ""), failure.problem) from None
@@ -58,7 +60,7 @@ def submit_task(
 def list_tasks(
     here: Here,
     status: Status | None = None,
-    kind: Line | None = None,
+    kind: TaskKind | None = None,
     repository: Line | None = None,
     batch_id: Line | None = None,
     search: Annotated[Line | None, Query(description="Part of a repository's name, or the start of an id")] = None,
