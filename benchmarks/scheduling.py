@@ -15,14 +15,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-import httpx
-import psutil
 import sqlalchemy as sa
 
+from benchmarks.tasks import HARROW, served
 from control_plane.service import Service
 from control_plane.settings import Settings
 from control_plane.store import schema
@@ -33,8 +31,6 @@ from stage_runner.documents import load
 from tests.support.postgres import Postgres
 from tests.support.waiting import wait_for
 
-HARROW = [str(Path(sys.executable).with_name("harrow"))]
-TOKEN = "benchmark"
 STORED, STAGES_EACH, REQUESTS, WAITING = 100_000, 12, 300, 1000
 # The real server and graph, with the Kubernetes client loaded, over stages that never end.
 IDLE_HARROW = """
@@ -75,18 +71,6 @@ def overhead(options: argparse.Namespace) -> None:
         print(f"command to init: {min(result.started_at for result in results) - began:.2f} s")
         gaps += hand_overs(results)
     print(f"{len(gaps)} hand-overs: {percentiles([gap for gap, _ in gaps])} (before {max(gaps)[1]})")
-
-
-@contextmanager
-def served(program: list[str]) -> Iterator[tuple[httpx.Client, psutil.Process]]:
-    with subprocess.Popen([*program, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            url = server.stdout.readline().split()[-1]
-            with httpx.Client(base_url=url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60) as client:
-                yield client, psutil.Process(server.pid)
-        finally:
-            server.terminate()
 
 
 def fill(service: Service) -> list[str]:
@@ -174,7 +158,7 @@ def main() -> None:
     with ExitStack() as stack:
         for name in [name for name in os.environ if name.startswith("HARROW_")]:
             del os.environ[name]
-        os.environ.update(HARROW_HOME=stack.enter_context(tempfile.TemporaryDirectory()), HARROW_TOKEN=TOKEN)
+        os.environ.update(HARROW_HOME=stack.enter_context(tempfile.TemporaryDirectory()))
         if options.postgres:
             os.environ["HARROW_DATABASE_URL"] = stack.enter_context(closing(Postgres(durable=True))).new_database()
         benchmarks[options.benchmark](options)
