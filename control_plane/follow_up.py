@@ -22,7 +22,7 @@ from stage_runner.contracts.task import TaskSpec
 
 MAX_REPORT_FILES = 5000
 MAX_REPORT_BYTES = 128 << 20
-MAX_SUBJECT_BYTES = 16 << 20
+MAX_SUBJECT_BYTES = 128 << 20
 MAX_TURNS = 50  # older ones no longer fit a prompt
 
 

@@ -75,7 +75,8 @@ class JobView(Model):
     stages: list[StageView] = []  # left empty in lists
     output_dir: str | None = None
     error: Problem | None = None
-    result: Annotated[dict[str, JsonValue], _ByKind] | None = None
+    result: Annotated[dict[str, Any], _ByKind] | None = None
+    result_is_brief: bool = False  # in lists: a large one has its items without their lists and long texts
     progress: Progress | None = None
     model: ModelUsage | None = None
     spec: TaskSpec | None = None
@@ -115,6 +116,7 @@ class LogChunk(Model):
     stage: str  # a stage's key, such as "run-2-0"
     text: str
     next_offset: int
+    is_at_end: bool = False  # of what has been written so far
 
 
 class LogLines(Model):
@@ -150,4 +152,5 @@ class FindingPage(Model):
 class PruneReport(Model):
     removed: list[str]
     kept: dict[str, str]  # old tasks that stay, with the reason
+    kernels: list[str] = []  # downloaded ones that no task uses any more
     dry_run: bool = False

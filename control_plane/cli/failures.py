@@ -26,8 +26,6 @@ def report(failure: Exception) -> int:
 
 
 def expected(failure: Exception) -> Problem | None:
-    from control_plane.store.database import describe, is_unavailable
-
     if isinstance(failure, ProblemError):
         return failure.problem
     if isinstance(failure, ValidationError):
@@ -35,4 +33,6 @@ def expected(failure: Exception) -> Problem | None:
         return Problem(code="bad_option", message="; ".join(faults))
     if isinstance(failure, OSError):
         return Problem(code="system_error", message=str(failure))
+    from control_plane.store.database import describe, is_unavailable
+
     return describe(failure) if is_unavailable(failure) else None

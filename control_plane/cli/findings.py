@@ -17,10 +17,14 @@ app = typer.Typer(help="List findings across tasks; show, dismiss or reopen one.
 def list_findings(
     context: typer.Context,
     status: Annotated[
-        Literal["open", "fixed", "regressed", "dismissed"] | None, typer.Option(help="Only these.")
+        Literal["open", "fixed", "regressed", "dismissed", "unresolved"] | None,
+        typer.Option(help="Only these; unresolved is open or regressed."),
     ] = None,
     verdict: Annotated[Literal["real_bug", "unknown"] | None, typer.Option(help="Only these.")] = None,
     repository: options.Repository = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Part of its id, title, type, file or repository.")
+    ] = None,
     limit: options.Limit = 50,
     cursor: options.Cursor = None,
     server: options.Server = None,
@@ -35,7 +39,8 @@ def list_findings(
     from control_plane.views import FindingFilter
 
     with connect(server) as client:
-        page = client.findings(FindingFilter(status=status, verdict=verdict, repository=repository), cursor, limit)
+        where = FindingFilter(status=status, verdict=verdict, repository=repository, search=search)
+        page = client.findings(where, cursor, limit)
     rows: list[list[Piece]] = [
         [found.id, found.status, found.verdict, describe_finding(found), found.repository] for found in page.items
     ]

@@ -21,21 +21,29 @@ REPRO_HEADLINES = {
 }
 
 
-def _history(client: Client, finding: Finding) -> FindingView | None:
-    with suppress(ProblemError):
-        return client.finding(finding.id)
-    return None
+def _histories(client: Client, findings: list[Finding]) -> dict[str, FindingView]:
+    known = {}
+    for finding in (each for each in findings if each.verdict != "false_positive"):
+        with suppress(ProblemError):
+            known[finding.id] = client.finding(finding.id)
+    return known
+
+
+def _undismissed_bugs(findings: list[Finding], known: dict[str, FindingView]) -> list[Finding]:
+    dismissed = {each.id for each in known.values() if each.status == "dismissed"}
+    return [each for each in findings if each.verdict == "real_bug" and each.id not in dismissed]
 
 
 def real_bugs(client: Client, result: dict[str, Any]) -> list[Finding]:
     """Without those that the user has dismissed."""
-    real = [finding for finding in FuzzResult.model_validate(result).findings if finding.verdict == "real_bug"]
-    return [finding for finding in real if not (known := _history(client, finding)) or known.status != "dismissed"]
+    findings = FuzzResult.model_validate(result).findings
+    return _undismissed_bugs(findings, _histories(client, findings))
 
 
 def print_fuzz(client: Client, job: JobView, stored: dict[str, Any]) -> None:
     result, folder = FuzzResult.model_validate(stored), TaskFolder(Path(job.output_dir or ""))
-    bugs = real_bugs(client, stored)
+    known = _histories(client, result.findings)
+    bugs = _undismissed_bugs(result.findings, known)
     unknown = [finding for finding in result.findings if finding.verdict == "unknown"]
     misuse = sum(finding.verdict == "false_positive" for finding in result.findings)
     so_far = " so far" if job.status in ACTIVE or job.resumable else ""
@@ -44,11 +52,11 @@ def print_fuzz(client: Client, job: JobView, stored: dict[str, Any]) -> None:
     elif result.executions and not job.error:
         say(output, (f"Found no {'confirmed ' if unknown else ''}bug{so_far}.", "bold green"))
     for finding in bugs:
-        _print_finding(client, job, finding, folder.crashes / finding.id / "crash_info.md")
+        _print_finding(job, finding, known.get(finding.id), folder.crashes / finding.id / "crash_info.md")
     if unknown:
         say(output, (f"Could not judge {len(unknown)} of the crashes:", "bold yellow"))
     for finding in unknown:
-        _print_finding(client, job, finding, folder.crashes / finding.id)
+        _print_finding(job, finding, known.get(finding.id), folder.crashes / finding.id)
     if misuse:
         say(output, f"Set aside {counted(misuse, 'false alarm')}, where the harness was at fault.")
     if dismissed := len(result.findings) - len(bugs) - len(unknown) - misuse:
@@ -60,9 +68,9 @@ def print_fuzz(client: Client, job: JobView, stored: dict[str, Any]) -> None:
         print_table(["", ""], _figures(job, result, folder, bugs))
 
 
-def _print_finding(client: Client, job: JobView, finding: Finding, report: Path) -> None:
+def _print_finding(job: JobView, finding: Finding, known: FindingView | None, report: Path) -> None:
     notes = [f"{finding.severity} severity"] if finding.severity else []
-    if known := _history(client, finding):
+    if known:
         age = "new" if known.first_job_id == job.job_id else "seen before"
         notes.append(age if known.status == "open" else known.status)
     note = f" ({', '.join(notes)})" if notes else ""

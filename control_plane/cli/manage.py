@@ -15,14 +15,20 @@ if TYPE_CHECKING:
 
 POLL_SECONDS = 0.25
 STOP_PATIENCE_SECONDS = 60
+LAST_LINES_SECONDS = 20  # a pod's can arrive after its result
 
 
 def tasks(
     status: Annotated[
         Literal["queued", "running", "success", "error", "stopped"] | None, typer.Option(help="Only these.")
     ] = None,
-    kind: Annotated[str | None, typer.Option(help="Only this kind, such as fuzz.")] = None,
+    kind: Annotated[
+        Literal["fuzz", "harness", "repro", "audit", "livepatch", "ask"] | None, typer.Option(help="Only these.")
+    ] = None,
     repository: options.Repository = None,
+    search: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Part of a repository's name, or the start of an id.")
+    ] = None,
     limit: options.Limit = 20,
     cursor: options.Cursor = None,
     server: options.Server = None,
@@ -34,7 +40,7 @@ def tasks(
     from control_plane.views import TaskFilter
 
     with connect(server) as client:
-        page = client.tasks(TaskFilter(status=status, kind=kind, repository=repository), cursor, limit)
+        page = client.tasks(TaskFilter(status=status, kind=kind, repository=repository, search=search), cursor, limit)
     rows = [
         [
             job.job_id,
@@ -85,22 +91,25 @@ def logs(
     from stage_runner.contracts.base import ProblemError
 
     offsets: dict[str, int] = {}
+    quiet_at: dict[str, float] = {}
     current = None
     with connect(server) as client:
         job = _find(client, task)
         while True:
-            keys = [each.key for each in job.stages if stage in (None, each.stage, each.key)]
-            for key in keys:
-                while (chunk := client.log(job.job_id, key, offsets.get(key, 0))).text:
+            chosen = [each for each in job.stages if stage in (None, each.stage, each.key)]
+            for each in chosen:
+                key, now = each.key, time.monotonic()
+                has_more = not each.finished_at or now < quiet_at.setdefault(key, now + LAST_LINES_SECONDS)
+                while has_more and (chunk := client.log(job.job_id, key, offsets.get(key, 0))).text:
                     typer.echo(("" if key == current else f"==> {key} <==\n") + plain(chunk.text), nl=False)
-                    offsets[key], current = chunk.next_offset, key
+                    offsets[key], current, has_more = chunk.next_offset, key, not chunk.is_at_end
             if not follow or job.status not in ACTIVE:
                 break
             time.sleep(2 * POLL_SECONDS)
             job = client.get(job.job_id)
     if job.children:
         raise ProblemError("conflict", f"{job.job_id} is a batch.", "`harrow show` lists its tasks.")
-    if stage and not keys:
+    if stage and not chosen:
         names = ", ".join(dict.fromkeys(each.stage for each in job.stages))
         raise ProblemError("not_found", f"Task {job.job_id} has no stage {stage!r}.", f"Its stages so far: {names}")
 
@@ -131,7 +140,7 @@ def prune(
     server: options.Server = None,
     json: options.Json = False,
 ) -> None:
-    """Remove old tasks. Open findings and each repository's latest corpus are kept."""
+    """Remove old tasks and their kernels. Open findings and each repository's latest corpus are kept."""
     from control_plane.cli.terminal import output, print_json, say
     from control_plane.cli.wording import counted
 
@@ -142,7 +151,10 @@ def prune(
         return
     for task_id, reason in report.kept.items():
         say(output, f"Kept {task_id}: {reason}.")
-    say(output, f"{'Would remove' if dry_run else 'Removed'} {counted(len(report.removed), 'task')}.")
+    verb = "Would remove" if dry_run else "Removed"
+    for kernel in report.kernels:
+        say(output, f"{verb} the downloaded kernel {kernel}.")
+    say(output, f"{verb} {counted(len(report.removed), 'task')}.")
 
 
 def _find(client: "Client", task: str | None) -> "JobView":

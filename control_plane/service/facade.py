@@ -83,7 +83,8 @@ class Service:
     def tasks(self, where: TaskFilter, cursor: str | None = None, limit: int = 50) -> TaskPage:
         with self.store.read() as connection:
             rows, following = tasks.page(connection, where, cursor, limit)
-        return TaskPage(items=[task_view(row, self.output) for row in rows], next_cursor=following)
+        items = [task_view(row, self.output, result_is_brief=row.result_is_brief) for row in rows]
+        return TaskPage(items=items, next_cursor=following)
 
     def counts(self) -> dict[str, int]:
         """Tasks by status."""
@@ -143,16 +144,16 @@ class Service:
 
     def events(self, job_id: str, after: int = 0, limit: int = 500) -> list[Event]:
         with self.store.read() as connection:
-            return events.after(connection, self._task(connection, job_id).id, min(after, 2**62), limit)
+            return events.after(connection, self._task(connection, job_id)[0], min(after, 2**62), limit)
 
     def series(self, job_id: str) -> list[Sample]:
         with self.store.read() as connection:
-            return events.samples(connection, self._task(connection, job_id).id)
+            return events.samples(connection, self._task(connection, job_id)[0])
 
     def folder(self, job_id: str) -> Path:
         """Read it only through `control_plane.untrusted`."""
         with self.store.read() as connection:
-            return self.output.task(self._task(connection, job_id).folder).root
+            return self.output.task(self._task(connection, job_id)[1]).root
 
     def read_file(self, job_id: str, path: str, offset: int, limit: int) -> bytes:
         try:
@@ -165,13 +166,11 @@ class Service:
     def log_file(self, job_id: str, stage: str) -> Path:
         """It exists once the stage has started."""
         with self.store.read() as connection:
-            task = self._task(connection, job_id)
-            keys = [stages.view(row).key for row in stages.of_task(connection, task.id)]
-        if stage not in keys:
-            raise ProblemError(
-                "not_found", f"Task {task.id} has no stage {stage[:120]!r}.", f"It has: {' '.join(keys)}"
-            )
-        return self.output.record(task.id, stage, "log")
+            task_id, _ = self._task(connection, job_id)
+            if stages.has(connection, task_id, stage):
+                return self.output.record(task_id, stage, "log")
+            keys = " ".join(stages.view(row).key for row in stages.of_task(connection, task_id))
+        raise ProblemError("not_found", f"Task {task_id} has no stage {stage[:120]!r}.", f"It has: {keys}")
 
     def log(self, job_id: str, stage: str, offset: int = 0) -> LogChunk:
         content = b""
@@ -179,7 +178,9 @@ class Service:
             file.seek(min(max(offset, 0), 2**40))
             content = file.read(LOG_CHUNK_BYTES)
         text, whole_characters = codecs.utf_8_decode(content, "replace", False)
-        return LogChunk(stage=stage, text=text, next_offset=offset + whole_characters)
+        return LogChunk(
+            stage=stage, text=text, next_offset=offset + whole_characters, is_at_end=len(content) < LOG_CHUNK_BYTES
+        )
 
     def prune(self, older_than_seconds: float, dry_run: bool = False) -> PruneReport:
         return pruning.prune(self.store, self.output, older_than_seconds, dry_run=dry_run)
@@ -229,8 +230,9 @@ class Service:
     def _job_id(self, connection: Connection, prefix: str) -> str:
         return queries.complete(connection, prefix, "task", schema.tasks.c.id, schema.tasks.c.batch_id)
 
-    def _task(self, connection: Connection, prefix: str) -> Record:
-        rows = tasks.of_job(connection, job_id := self._job_id(connection, prefix))
-        if rows and rows[0].batch_id == job_id:
+    def _task(self, connection: Connection, prefix: str) -> tuple[str, str]:
+        """Its id and its folder's name. The rest of its row may be large."""
+        job_id = self._job_id(connection, prefix)
+        if (folder := tasks.folder_of(connection, job_id)) is None:
             raise ProblemError("conflict", f"{job_id} is a batch.", "Ask for one of its children.")
-        return tasks.get(connection, job_id)
+        return job_id, folder

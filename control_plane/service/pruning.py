@@ -1,6 +1,7 @@
-"""Removing old tasks with their checkpoints, records and folders."""
+"""Removing old tasks with their checkpoints, records and folders, and the kernels that only they used."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -12,15 +13,13 @@ from control_plane.store.database import Store, now
 from control_plane.store.findings import UNRESOLVED
 from control_plane.store.schema import Record, findings, submissions, tasks
 from control_plane.views import PruneReport
+from stage_runner.contracts.livepatch import DOWNLOAD_MARK, KERNEL_CACHE, download_mark
 
 TASKS_PER_TRANSACTION = 100
 TRASH_PREFIX = "_trash-"  # not a folder of its own, which a full volume would refuse to make
 
 
 def prune(store: Store, output: OutputFolder, older_than_seconds: float, *, dry_run: bool = False) -> PruneReport:
-    from control_plane.store import checkpoints
-
-    checkpoints.create_tables(store)
     report = PruneReport(removed=[], kept={}, dry_run=dry_run)
     after = 0
     while True:
@@ -33,11 +32,11 @@ def prune(store: Store, output: OutputFolder, older_than_seconds: float, *, dry_
             doomed = [row for row in rows if not reasons[row.id]]
             report.removed += [row.id for row in doomed]
             for row in [] if dry_run else doomed:
-                checkpoints.saver(connection).delete_thread(row.id)
                 _remove(connection, output, row)
         if not rows:
             break
         after = rows[-1].seq
+    report.kernels = _prune_kernels(store, output, report)
     untrusted.remove_trees(list(output.root.glob(f"{TRASH_PREFIX}*")))
     return report
 
@@ -53,9 +52,39 @@ def _reason_to_keep(connection: Connection, row: Record) -> str | None:
 
 def _remove(connection: Connection, output: OutputFolder, row: Record) -> None:
     """Renaming is instant, so the slow deletion happens outside the transaction, and is caught up after a kill."""
+    if row.resumable and row.asked is not None:  # no other has a checkpoint, and LangGraph is slow to import
+        from control_plane.store import checkpoints
+
+        checkpoints.saver(connection).delete_thread(row.id)
     connection.execute(tasks.delete().where(tasks.c.id == row.id))
     if not task_store.of_job(connection, job_id := row.batch_id or row.id):
         connection.execute(submissions.delete().where(submissions.c.job_id == job_id))
     for path in (output.task(row.folder).root, output.records(row.id)):
-        with suppress(FileNotFoundError):
-            path.rename(output.root / f"{TRASH_PREFIX}{path.name}")
+        _throw_away(path, output)
+
+
+def _prune_kernels(store: Store, output: OutputFolder, report: PruneReport) -> list[str]:
+    """Not one that was copied here, which may not be had again; nor any behind a link, which others may share."""
+    cache = output.root / KERNEL_CACHE
+    downloaded = [] if cache.is_symlink() else [kernel for kernel in sorted(cache.glob("[!.]*")) if _is_own(kernel)]
+    if not downloaded:
+        return []
+    with store.write() as connection:
+        users = sa.select(tasks.c.id, tasks.c.spec["kernel"].as_string()).where(tasks.c.kind == "livepatch")
+        gone = set(report.removed)
+        used = {kernel for task_id, kernel in connection.execute(users) if task_id not in gone}
+        unused = [kernel for kernel in downloaded if kernel.name not in used]
+        for kernel in [] if report.dry_run else unused:
+            _throw_away(kernel, output)
+    return [kernel.name for kernel in unused]
+
+
+def _is_own(kernel: Path) -> bool:
+    with suppress(OSError), untrusted.open_file(kernel, DOWNLOAD_MARK) as file:
+        return file.read(100) == download_mark(kernel)
+    return False
+
+
+def _throw_away(path: Path, output: OutputFolder) -> None:
+    with suppress(FileNotFoundError):
+        path.rename(output.root / f"{TRASH_PREFIX}{path.name}")

@@ -11,7 +11,9 @@ from control_plane.views import FindingView, JobView, Status
 BATCH_STATUS: tuple[Status, ...] = ("running", "queued", "stopped", "error", "success")
 
 
-def task_view(row: Record, output: OutputFolder, stage_rows: Sequence[Record] = ()) -> JobView:
+def task_view(
+    row: Record, output: OutputFolder, stage_rows: Sequence[Record] = (), *, result_is_brief: bool = False
+) -> JobView:
     return JobView(
         job_id=row.id,
         kind=row.kind,
@@ -23,6 +25,7 @@ def task_view(row: Record, output: OutputFolder, stage_rows: Sequence[Record] = 
         output_dir=str(output.task(row.folder).root),
         error=row.error,
         result=row.result,
+        result_is_brief=result_is_brief,
         progress=row.progress,
         model=row.model_usage,
         spec=row.spec,

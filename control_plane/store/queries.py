@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import Connection
@@ -20,11 +21,12 @@ def page(
     cursor: str | None,
     limit: int,
     *conditions: sa.ColumnElement[bool],
+    columns: Sequence[sa.ColumnElement[Any]] = (),
 ) -> tuple[Sequence[Record], str | None]:
     """Newest first. Rows added meanwhile do not shift later pages."""
     if not 1 <= limit <= MAX_PAGE:
         raise ProblemError("bad_limit", f"A page holds 1 to {MAX_PAGE} items.")
-    query = table.select().where(*conditions)
+    query = sa.select(*columns or table.c).where(*conditions)
     for name, value in wanted.items():
         # SQLite keeps no statistics, and would as soon walk every task of one kind as those of one repository.
         hide_index = name not in SELECTIVE and not SELECTIVE.isdisjoint(wanted)

@@ -18,7 +18,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"  # the newest migration; knowing it saves importing Alembic on every start
+REVISION = "0003"  # the newest migration; knowing it saves importing Alembic on every start
 
 Record = Row[*tuple[Any, ...]]
 
@@ -44,6 +44,7 @@ tasks = Table(
     Column("asked", Json),  # keys of the stages that the graph waits for; null before the graph starts
     Column("progress", Json),
     Column("result", Json),
+    Column("brief_result", Json),  # for lists, where the result is large
     Column("error", Json),
     Column("has_corpus", Boolean, nullable=False, default=False),
     Column("resumable", Boolean, nullable=False, default=True),

@@ -1,8 +1,10 @@
 """A row for each stage that a graph has asked for. Its result is written once."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from control_plane.store import events
@@ -20,6 +22,13 @@ def add(connection: Connection, task_id: str, call: StageCall, cores: int, memor
 
 def of_task(connection: Connection, task_id: str) -> Sequence[Record]:
     return connection.execute(stages.select().where(stages.c.task_id == task_id).order_by(stages.c.seq)).all()
+
+
+def has(connection: Connection, task_id: str, key: str) -> bool:
+    if not (parts := re.fullmatch(r"([\w-]+)-(0|[1-9][0-9]{0,8})-(0|[1-9][0-9]{0,8})", key, re.ASCII)):
+        return False
+    wanted = {"task_id": task_id, "stage": parts[1], "attempt": int(parts[2]), "shard": int(parts[3])}
+    return connection.scalar(sa.select(stages.c.seq).filter_by(**wanted)) is not None
 
 
 def change(connection: Connection, row: Record, **values: Any) -> Record:

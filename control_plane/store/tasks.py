@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 
 from control_plane.store import events, queries, stages
+from control_plane.store.briefs import brief_of
 from control_plane.store.database import Store, now
 from control_plane.store.leases import orphaned
 from control_plane.store.schema import Record, tasks
@@ -33,6 +34,11 @@ def find(connection: Connection, prefix: str) -> Record:
     return get(connection, queries.complete(connection, prefix, "task", tasks.c.id))
 
 
+def folder_of(connection: Connection, task_id: str) -> str | None:
+    folder: str | None = connection.scalar(sa.select(tasks.c.folder).where(tasks.c.id == task_id))
+    return folder
+
+
 def of_job(connection: Connection, job_id: str) -> Sequence[Record]:
     """The task with this id, or the members of this batch."""
     query = tasks.select().where((tasks.c.id == job_id) | (tasks.c.batch_id == job_id))
@@ -44,7 +50,10 @@ def page(
 ) -> tuple[Sequence[Record], str | None]:
     conditions = [_matches(where.search.strip())] if where.search else []
     wanted = where.model_dump(exclude_none=True, exclude={"search"})
-    return queries.page(connection, tasks, wanted, cursor, limit, *conditions)
+    result = sa.func.coalesce(tasks.c.brief_result, tasks.c.result).label("result")
+    columns = [*(each for each in tasks.c if each.name not in ("result", "brief_result")), result]
+    is_brief = tasks.c.brief_result.is_not(None).label("result_is_brief")
+    return queries.page(connection, tasks, wanted, cursor, limit, *conditions, columns=[*columns, is_brief])
 
 
 def _matches(text: str) -> sa.ColumnElement[bool]:
@@ -69,6 +78,8 @@ def tokens_used(connection: Connection) -> int:
 
 
 def update(connection: Connection, task_id: str, **values: Any) -> None:
+    if "result" in values:
+        values["brief_result"] = brief_of(values["result"])
     connection.execute(tasks.update().where(tasks.c.id == task_id).values(values))
 
 

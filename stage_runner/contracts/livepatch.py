@@ -12,6 +12,7 @@ from stage_runner.contracts.task import TaskSpec
 
 KERNEL_CACHE = "_kernels"  # beside the tasks' folders, and in a sandbox beside /task
 MIRROR_VARIABLE = "HARROW_DEBIAN_SOURCES"  # in the environment of a `fetch` stage
+DOWNLOAD_MARK = "downloaded"  # in a cached kernel
 VMLINUX = "vmlinux"
 
 Outcome = Literal[
@@ -209,6 +210,11 @@ def kernel_cache_access(spec: TaskSpec, stage: str) -> Literal["write", "read"] 
     if stage in (FETCH_KERNEL.name, INDEX_KERNEL.name):
         return "write"
     return "read" if stage in (PATCH_BUILD.name, PATCH_VERIFY.name) else None
+
+
+def download_mark(kernel: Path) -> bytes:
+    """It fits the folder that was downloaded, and no copy of it."""
+    return b"%d\n" % kernel.stat().st_ino
 
 
 @dataclass(frozen=True)
