@@ -46,7 +46,11 @@ class Constraint(Model):
     call: str
     # After a call that `freezes`, its objects are only read. `small` is 0 to 64, and `default` one usual value.
     # After one that `spends` has returned a result whose sign is `value`, its object is only destroyed.
-    kind: Literal["avoid", "not_after", "only_after", "freezes", "spends", "not_null", "exclude", "small", "default"]
+    # A deallocator that `frees_other_memory` belongs to an allocator of its own, and is given no result.
+    kind: Literal[
+        "avoid", "not_after", "only_after", "freezes", "spends", "frees_other_memory",
+        "not_null", "exclude", "small", "default",
+    ]  # fmt: skip
     argument: str = ""
     value: int | None = None  # for `exclude`; none for a real number, where it means NaN
     other: str = ""  # for `not_after` and `only_after`: the other call, on the same object

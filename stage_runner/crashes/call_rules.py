@@ -51,6 +51,17 @@ def ignored_failure(case: Case, calls: CallTrace) -> Constraint | None:
     return None
 
 
+def wrong_deallocator(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> Constraint | None:
+    """Only its name said that a function frees what a call returned. A second free of the block is no sign of that."""
+    entry, last = entry_of(trace.stack), calls_of(knowledge, calls)[-1:]
+    if not (entry and last and calls.calls[-1].offered) or trace.crash_type == "double-free":
+        return None
+    if trace.family == "leak" or not knowledge.catalog.is_deallocator(name := plain_name(entry.function)):
+        return None
+    evidence = f"The harness guessed that {name} frees what {last[0].name} returns, and it cannot."
+    return Constraint(call=name, kind="frees_other_memory", evidence=evidence)
+
+
 def unreleased_by_callback(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> Constraint | None:
     """A leak that needs a handler to be set is most likely of something that the handler was given to keep."""
     setters = [call for call in calls_of(knowledge, calls) if call.objects and call.has_role("callback")]
@@ -99,7 +110,11 @@ def lifetime_misuse(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> str
     if slots & owned and not slots & {*destroyed}:
         return "The leaked block is an object that the harness was given, and did not release."
     if not slots and any(start <= address < end for traced in calls.calls for address in traced.offered):
-        return "The leaked block was left in an output, which the harness ignored as it took the call to have failed."
+        return "The leaked block was handed to the harness, which did not release it as the library expects."
+    first_given = (traced for traced in calls.calls if any(slot and slot.index in slots for slot in traced.kept))
+    if (giver := next(first_given, None)) and not _objects(giver) and not slots & {*destroyed}:
+        name = knowledge.catalog.by_id[giver.id].name
+        return f"The leaked block is what {name} returned. No object could own it, so it was the harness's to release."
     entry = entry_of(trace.stack)
     for call in calls_of(knowledge, calls):
         made = knowledge.effects_of(call).made

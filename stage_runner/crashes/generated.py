@@ -66,6 +66,8 @@ def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
 def _weigh(case: Case, explained: Explanation, trace: Trace) -> tuple[Side, str, Constraint | None]:
     """The counterfactuals' verdict, corrected by what the report shows of the memory concerned."""
     knowledge, calls, constraint = case.bench.knowledge, explained.trace, explained.constraint
+    if mismatch := call_rules.wrong_deallocator(knowledge, calls, trace):
+        return "harness", mismatch.evidence, mismatch
     if misuse := call_rules.lifetime_misuse(knowledge, calls, trace) or call_rules.guessed_null(
         knowledge, calls, trace
     ):

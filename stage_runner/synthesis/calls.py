@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from stage_runner.knowledge.call_sites import BY_ROLE
 from stage_runner.knowledge.warnings import hostile_input_warning
 from stage_runner.synthesis import words
 from stage_runner.synthesis.callbacks import purpose_of
+from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.lengths import is_bytes
 from stage_runner.synthesis.objects import ITERATOR, ObjectType, ObjectTypes
 from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assign_roles
@@ -34,7 +36,7 @@ class Call:
     stream: Argument | None = None  # the object whose next_in and next_out the call works through
     id: int = 0  # in inputs
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.function.short_name
 
@@ -88,6 +90,7 @@ class Catalog:
         self.calls: dict[str, Call] = {}
         self.left_out: dict[str, str] = {}  # by symbol
         self.initialisers = [function for function in api.functions if _initialises_library(function)]
+        self._overloads = Counter(function.name for function in api.functions)
         self._languages = {header.include: header.language for header in api.headers}
         for function in api.functions:
             if reason := self._reason_to_skip(function) or self._add(function):
@@ -116,12 +119,9 @@ class Catalog:
     def makers_of(self, kind: ObjectType) -> list[Call]:
         return [call for call in self.calls.values() if kind in call.makes]
 
-    def deallocator_for(self, call: Call) -> Function | None:
+    def deallocator_for(self, call: Call, constraints: Constraints) -> Function | None:
         """The library's own function for memory that `call` returns, where it has one."""
-        candidates = [
-            function for function in self.api.functions if _is_deallocator(function) and len(function.params) == 1
-        ]
-        own = [each for each in candidates if not self.types.of(each.params[0].type)]
+        own = [each for each in self._deallocators if not constraints.on(each.short_name, "frees_other_memory")]
         general = [each for each in own if len(words.words_of(each.name)) <= 3]
         named = [each for each in own if each.name.startswith(call.function.name)]
         # Such as x_list_free for x_list_get, where each part of the library has its own.
@@ -129,6 +129,14 @@ class Catalog:
         kin = [each for each in own if len(set(words.words_of(each.name)) - topic) == 1]
         kin = [max(kin, key=lambda each: len(each.name))] if kin else []
         return min(named or kin or general, key=lambda each: len(each.name), default=None)
+
+    def is_deallocator(self, name: str) -> bool:
+        return any(each.short_name == name for each in self._deallocators)
+
+    @cached_property
+    def _deallocators(self) -> list[Function]:
+        found = (each for each in self.api.functions if _is_deallocator(each) and len(each.params) == 1)
+        return [each for each in found if not self.types.of(each.params[0].type)]
 
     def _reason_to_skip(self, function: Function) -> str:
         name = function.short_name
@@ -182,7 +190,7 @@ class Catalog:
             call.objects or call.makes or call.is_fed or call.has_role("buffer", "scalar_out", "struct_out", "unsized")
         ):
             return "it sets global state"
-        if sum(other.name == function.name for other in self.api.functions) > 1:
+        if self._overloads[function.name] > 1:
             call.key += f"({', '.join(param.type.spelling for param in function.params)})"
         if not function.variadic:
             self.calls[call.key] = call

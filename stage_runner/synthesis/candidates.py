@@ -94,16 +94,17 @@ def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | 
 
 
 def _drains(call: Call, subject: list[ObjectType], entry: Call) -> bool:
+    if not call.needs or call.needs[0] not in subject or set(call.makes) & set(subject):
+        return False
     other_work = any(call.name in verbs for verbs in (words.SETS, words.GETS, words.WRITES, words.REMOVES))
     told_a_size = any(each.role == "number" and each.param.name in words.SIZE for each in call.arguments)
-    works_on_subject = bool(call.needs) and call.needs[0] in subject and not set(call.makes) & set(subject)
     does_the_work = call.name in words.DRAINS or (
         len(call.arguments) == 1
         and call.reach.bit_count() > 2 * entry.reach.bit_count()
         and call.name not in words.COPIES
         and may_change(call)
     )
-    return does_the_work and works_on_subject and not (call.is_fed or other_work or told_a_size)
+    return does_the_work and not (call.is_fed or other_work or told_a_size)
 
 
 def _drawbacks(entry: Call) -> list[tuple[float, bool, str]]:

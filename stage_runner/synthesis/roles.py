@@ -199,11 +199,7 @@ class _Assigner:
         elif (length := length_of(self.params, position, self.found)) is not None:
             if not target.const and (self.params[length].name in words.CAPACITY or not self._is_mutable_input(param)):
                 self._pair(position, "buffer", length)
-            elif (
-                target.name == "char"
-                and self.params[length].type.kind == "int"
-                and TERMINATED.search(self.function.doc)
-            ):
+            elif self._may_need_terminator(position, target, length):
                 self._pair(position, "word" if self._is_short(param, target) else "text", length)
             else:
                 self._pair(position, "key" if self._is_short(param, target) else "data", length)
@@ -266,6 +262,13 @@ class _Assigner:
         start, end = self.params[position - 1 : position + 1]
         alike = start.type == end.type and end.type.kind == "pointer" and not end.type.reference
         return alike and words_of(end.name)[-1:] in (("end",), ("last",))
+
+    def _may_need_terminator(self, position: int, target: CType, length: int) -> bool:
+        """The documentation says so, or the length lies beyond another buffer, and may be that one's."""
+        is_far = any(is_bytes(each.type.target) for each in self.params[position + 1 : length])
+        is_doubtful = is_far and target.const and self.params[position].name not in SOURCE
+        is_needed = is_doubtful or TERMINATED.search(self.function.doc) is not None
+        return is_needed and target.name == "char" and self.params[length].type.kind == "int"
 
     def _is_path(self, param: Variable, target: CType) -> bool:
         taken = any(argument.role in ("path_in", "path_out") for argument in self.found.values())

@@ -91,9 +91,8 @@ class SequenceSeeds:
         """The main pipeline's payloads, through the ways in that got no pipeline of their own."""
         programs = self.inherited[0] if self.inherited else []
         payloads = [each.payload for each in programs[:: len(programs) // PAYLOADS_PER_ENTRY + 1]]
-        for candidate in [each for each in find_candidates(self.knowledge) if each.entry in self.fields_of][
-            :OTHER_ENTRIES
-        ]:
+        candidates = [each for each in find_candidates(self.knowledge) if each.entry in self.fields_of]
+        for candidate in candidates[:OTHER_ENTRIES]:
             early = [each[0] for each in candidate.makers if not set(each[0].needs) & set(candidate.entry.makes)]
             late = [each[0] for each in candidate.makers if each[0] not in early]
             start = (
@@ -138,10 +137,12 @@ class SequenceSeeds:
     def _reading_back(self, call: Call) -> Iterator[Program]:
         """Encode, then decode."""
         fed = [at for at, field in enumerate(self.fields_of[call]) if field.role == "data"]
+        if not fed or not (call.name in words.DECODES or call.stream):
+            return
         writers = [each for each in self.calls if each.name in words.WRITES or each.name in words.ENCODES]
         writers = [each for each in writers if each.stream or each.has_role("buffer") or None in each.outputs.values()]
         writers.sort(key=lambda each: (-words.shared_words(each.name, call.name), len(each.needs), len(each.name)))
-        for writer in writers[:WRITERS] if fed and (call.name in words.DECODES or call.stream) else ():
+        for writer in writers[:WRITERS]:
             parsed = [each for each in self.documents if writer.needs and self._made_by(each) >= set(writer.needs)]
             for start in parsed[:1] or [Program(FALLBACK_SEEDS[-1], self._makers(writer.needs))]:
                 reading = Record(call.id).with_field(fed[0], LAST_OUTPUT)

@@ -237,7 +237,7 @@ class _StepWriter:
             made = self.effects.made.get(position)
             owned = self.probing or (made is not None and made.owned)
             kept = f"{success} ? {value} : NULL" if success and position != RESULT else value
-            if success and position != RESULT and owned and not self.probing:
+            if not self.probing and (kind is None or (success and position != RESULT and owned)):
                 self._note(f"FUZZ_OFFERED({value});")
             if kind is None:
                 self._write_memory(value, owned, success if position != RESULT else "")
@@ -263,7 +263,7 @@ class _StepWriter:
     def _write_memory(self, value: str, owned: bool, success: str) -> None:
         if not owned:
             return
-        deallocator = self.catalog.deallocator_for(self.call)
+        deallocator = self.catalog.deallocator_for(self.call, self.constraints)
         release = deallocator.name if deallocator else "free"
         if self.probing:
             self.step.releases.append(release)

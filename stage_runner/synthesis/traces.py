@@ -33,7 +33,7 @@ class TracedCall:
     escaped: bool = False  # by a jump or an exception
     result: int = 1
     has_result: bool = False
-    offered: list[int] = field(default_factory=list)  # what it left in its outputs, whatever its result
+    offered: list[int] = field(default_factory=list)  # plain memory that it handed out, and outputs that may be void
     heap: Heap | None = None
 
 

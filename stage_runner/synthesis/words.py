@@ -11,6 +11,7 @@ class Vocabulary:
 
     def __init__(self, words: str, run_on: str = "", unless: str = "") -> None:
         self._unless = frozenset(unless.split())
+        self._answers: dict[str, bool] = {}
         joined = "|".join(run_on.split())
         self._pattern = re.compile(
             "|".join(
@@ -19,8 +20,10 @@ class Vocabulary:
         )
 
     def __contains__(self, name: str) -> bool:
-        found = words_of(name)
-        return any(map(self._pattern.fullmatch, found)) and self._unless.isdisjoint(found)
+        if name not in self._answers:
+            found = words_of(name)
+            self._answers[name] = any(map(self._pattern.fullmatch, found)) and self._unless.isdisjoint(found)
+        return self._answers[name]
 
 
 @cache
