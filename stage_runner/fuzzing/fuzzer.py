@@ -75,6 +75,7 @@ class Fuzzer:
         self.harness = harness
         self.binary = binary
         self.running = False
+        self.dozing = False  # it has a grant, but its input mostly waits, and so it needs no core of its own
         self.granted_at = self.active_at = time.monotonic()
         self._prodded = False
         self._started = False
@@ -104,7 +105,7 @@ class Fuzzer:
         self.status.count_hits = count_hits
         self.status.granted_seconds = self._counted.cpu_seconds + seconds
         self.granted_at = self.active_at = time.monotonic()
-        self.running = True
+        self.running, self.dozing = True, False
         if self._started:
             self._answer()
         else:
@@ -150,6 +151,13 @@ class Fuzzer:
         """Have an input that waits for ever report where. If that was already tried in vain, kill it."""
         self._signal(signal.SIGKILL if self._prodded else signal.SIGALRM)
         self._prodded, self.active_at = True, time.monotonic()
+
+    def is_asleep(self) -> bool:
+        """Rather than waiting for a core. Its threads may still be at work."""
+        try:
+            return Path(f"/proc/{self.status.pid}/stat").read_bytes().rpartition(b")")[2].startswith(b" S")
+        except OSError:
+            return False
 
     def resident_mb(self) -> float:
         """Of the process that fuzzes, which shares most of its keeper's pages."""

@@ -55,6 +55,7 @@ class Roster:
 
     def best(self) -> Entry | None:
         usable = [entry for entry in self.entries.values() if entry.false_starts < MAX_FALSE_STARTS]
+        usable = [entry for entry in usable if not any(each.running and each.dozing for each in entry.fuzzers)]
         return max(usable, key=self.promise, default=None)
 
     def promise(self, entry: Entry) -> float:

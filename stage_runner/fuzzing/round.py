@@ -11,10 +11,11 @@ from stage_runner.contracts.fuzzing import RunLedger, RunOutput, RunParams, RunS
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.crashes.intake import record_crash
 from stage_runner.documents import load_or_empty, save
-from stage_runner.fuzzing.aside import set_aside
+from stage_runner.fuzzing.aside import seek_and_set_aside, set_aside
 from stage_runner.fuzzing.fuzzer import Fuzzer, Workplace
 from stage_runner.fuzzing.ledger import LEDGER
 from stage_runner.fuzzing.roster import Entry, Roster
+from stage_runner.fuzzing.status import Usage
 
 PLATEAU_SECONDS = 30.0
 IDLE_SECONDS = 10.0
@@ -25,6 +26,7 @@ OVERRUN_SECONDS = 0.08
 SHORTEST_GRANT = 0.02
 # One that mostly waits gives up its core after this much wall time, however little CPU it has used.
 LONGEST_TURN = 3.0
+DOZING_SHARE = 0.2  # of a core
 # A process that ends sooner than this has cost more in start-up than it gave.
 SHORTEST_USEFUL_LIFE = 100  # executions
 RESIDENT_SHARE = 0.4  # of the stage's memory, for fuzzers that are paused
@@ -47,7 +49,8 @@ class Round:
         self._roster = Roster(context.folder, workplace.shared)
         self._entries: dict[Fuzzer, Entry] = {}
         self._selector = selectors.DefaultSelector()
-        self._crashing_seeds: dict[Fuzzer, set[bytes]] = defaultdict(set)
+        # For each fuzzer that has met any: those that are still in its corpus, and their crashes.
+        self._crashing_seeds: dict[Fuzzer, dict[bytes, str]] = defaultdict(dict)
         self._deadline = context.started + params.wall_seconds - context.request.seconds_spent
         self._grew_at = self._polled_at = time.monotonic()
         self._polled_executions = self._output.executions
@@ -72,6 +75,10 @@ class Round:
     def _running(self) -> list[Fuzzer]:
         return [fuzzer for fuzzer in self._entries if fuzzer.running]
 
+    @property
+    def _granted_seconds(self) -> float:
+        return sum(fuzzer.unspent_seconds + OVERRUN_SECONDS for fuzzer in self._running)
+
     def _is_over(self) -> bool:
         now = time.monotonic()
         if now - self._grew_at >= PLATEAU_SECONDS:
@@ -82,8 +89,9 @@ class Round:
 
     def _fill_cores(self) -> bool:
         """False when nothing runs and nothing more can."""
-        while len(running := self._running) < self._context.request.cores and (entry := self._roster.best()):
-            granted = sum(fuzzer.unspent_seconds + OVERRUN_SECONDS for fuzzer in running)
+        cores = self._context.request.cores
+        while sum(not fuzzer.dozing for fuzzer in self._running) < cores and (entry := self._roster.best()):
+            granted = self._granted_seconds
             budget = math.inf if self._params.cpu_seconds is None else self._params.cpu_seconds
             seconds = min(entry.prospect.slice_seconds, budget - self._output.cpu_seconds - granted - OVERRUN_SECONDS)
             if seconds < SHORTEST_GRANT:
@@ -91,7 +99,7 @@ class Round:
             if self._params.cpu_seconds is not None:
                 self._save_ledger(granted + seconds + OVERRUN_SECONDS)
             (entry.paused or self._recruit(entry)).grant(seconds, count_hits=entry.prospect.counts_hits)
-        return bool(running)
+        return bool(self._running)
 
     def _recruit(self, entry: Entry) -> Fuzzer:
         self._make_room()
@@ -106,7 +114,7 @@ class Round:
         fuzzer.close()
         self._count(fuzzer)
         self._entries.pop(fuzzer).fuzzers.remove(fuzzer)
-        set_aside(self._context.folder, fuzzer.harness, self._crashing_seeds.pop(fuzzer, set()))
+        seek_and_set_aside(self._context.folder, fuzzer.harness, self._crashing_seeds.pop(fuzzer, {}))
 
     def _make_room(self) -> None:
         paused = {fuzzer: fuzzer.resident_mb() for fuzzer in self._entries if not fuzzer.running}
@@ -126,21 +134,24 @@ class Round:
             elif event == "exited":
                 self._bury(fuzzer)
 
-    def _count(self, fuzzer: Fuzzer) -> None:
+    def _count(self, fuzzer: Fuzzer) -> Usage:
         usage = fuzzer.take_usage()
         self._entries[fuzzer].prospect.record(usage, loading=not fuzzer.status.loaded)
         self._output.cpu_seconds += usage.cpu_seconds
         self._output.executions += usage.executions
         self._output.first_execution_at = self._output.first_execution_at or fuzzer.status.first_execution_at or None
+        return usage
 
     def _take_in_crash(self, fuzzer: Fuzzer) -> None:
         crash, name = fuzzer.crash(), fuzzer.harness.name
         if "LeakSanitizer has encountered a fatal error" in crash.report:
             fuzzer.status.check_leaks = False
             return
-        if crash.was_loaded:
-            self._crashing_seeds[fuzzer].add(crash.data)
         sighting = record_crash(self._context.folder, name, fuzzer.binary, crash.data, crash.report)
+        if crash.was_loaded:
+            sought = self._crashing_seeds[fuzzer]
+            if not set_aside(self._context.folder, fuzzer.harness, crash.data, sighting.id):
+                sought[crash.data] = sighting.id
         if signal := SIGNAL_OF_CRASH.get(sighting.crash_type):
             self._signal(signal)
         if sighting.new and sighting.id not in self._output.new_crashes:
@@ -163,7 +174,8 @@ class Round:
     def _poll(self) -> None:
         now = time.monotonic()
         for fuzzer in self._running:
-            self._count(fuzzer)
+            is_slack = self._count(fuzzer).cpu_seconds < DOZING_SHARE * (now - max(self._polled_at, fuzzer.granted_at))
+            fuzzer.dozing = is_slack and fuzzer.is_asleep()
             if now - fuzzer.granted_at > LONGEST_TURN:
                 fuzzer.revoke()
             if now - fuzzer.active_at > IDLE_SECONDS:
@@ -205,7 +217,7 @@ class Round:
         )
         self._polled_at, self._polled_executions = now, output.executions
         self._context.report(progress)
-        self._save_ledger(sum(fuzzer.unspent_seconds + OVERRUN_SECONDS for fuzzer in self._running))
+        self._save_ledger(self._granted_seconds)
         self._roster.save()
 
     def _save_ledger(self, granted_seconds: float) -> None:

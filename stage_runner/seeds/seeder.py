@@ -7,7 +7,7 @@ Names only hint at what a function accepts. So `prepare` takes a few likely seed
 import re
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -49,14 +49,18 @@ class Seeder:
     def __init__(self, folder: TaskFolder, build: LibraryBuild, api: Api) -> None:
         self.folder, self.build, self.api = folder, build, api
 
-    def prepare(self, harness: Harness) -> None:
-        """Add to the harness's dictionary, and put a few likely seeds in its corpus. Nothing is removed."""
+    def prepare(self, harness: Harness, without: Container[str] = ()) -> None:
+        """Add to the harness's dictionary, and put a few likely seeds in its corpus. Nothing is removed.
+
+        `without` holds the names of inputs to leave out.
+        """
         add_words(self.folder.dictionary(harness.name), self._words(harness))
         files = (data for data in self._files(harness) if len(data) <= harness.max_len)
         passed = self._passed_to(harness)
         examples = (example.data for example in self._examples if passed.search(example.context))
         seeds = [*islice(files, FIRST_FILES), *islice(examples, FIRST_EXAMPLES)]
-        add_inputs(self.folder.corpus(harness.name), [*self._named_seeds, *seeds] or FALLBACK_SEEDS)
+        seeds = [data for data in (*self._named_seeds, *seeds) if input_name(data) not in without]
+        add_inputs(self.folder.corpus(harness.name), seeds or FALLBACK_SEEDS)
 
     def add_accepted(self, harnesses: list[Harness], cpu_seconds: float, seconds: float) -> float:
         """Seed built harnesses with the candidates that reach new edges. Returns the CPU seconds of executing them.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from stage_runner.crashes.store import CrashFolder
 from stage_runner.fuzzing import round as fuzzing_round
 from stage_runner.fuzzing.aside import aside_folder
 from stage_runner.stages import run
@@ -48,7 +49,7 @@ def test_a_fatal_seed_is_its_own_outcome_and_is_set_aside(task, monkeypatch, see
     assert output.signals == signals
     assert output.executions > 1000
     assert seed not in task.corpus("trouble")
-    assert [path.read_bytes() for path in aside_folder(task.folder, "trouble").iterdir()] == [seed]
+    assert [path.read_bytes() for path in aside_folder(task.folder, "trouble").glob("*/*")] == [seed]
 
 
 def test_a_seed_of_any_name_is_set_aside_and_returns_when_its_harness_is_rebuilt(task):
@@ -59,6 +60,23 @@ def test_a_seed_of_any_name_is_set_aside_and_returns_when_its_harness_is_rebuilt
     task.add("trouble")
     task.fuzz(0)
     assert b"assert" in task.corpus("trouble")
+
+
+def test_a_seed_that_meets_a_real_bug_stays_aside(task, monkeypatch):
+    task.add("trouble", [b"assert"])
+    task.fuzz(0.3)
+    monkeypatch.setattr(CrashFolder, "is_settled", lambda _: True)
+    task.add("trouble")
+    task.fuzz(0)
+    assert b"assert" not in task.corpus("trouble")
+
+
+def test_a_harness_that_waits_leaves_its_core_to_another(task, monkeypatch):
+    monkeypatch.setattr(fuzzing_round, "IDLE_SECONDS", 3600)
+    monkeypatch.setattr(fuzzing_round, "FINALIZE_SECONDS", 0)
+    task.add("trouble", [b"sleep"])
+    task.add("shallow", [bytes(3)], weight=0.01)
+    assert task.fuzz(None, cores=1, stop_at_crash=True).new_crashes
 
 
 def test_a_leak_is_reported_and_its_input_stays_in_the_corpus(task):

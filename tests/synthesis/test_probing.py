@@ -1,4 +1,5 @@
 from stage_runner.contracts.ownership import RESULT
+from stage_runner.synthesis.knowledge import Knowledge
 
 
 def effects(knowledge, name):
@@ -34,3 +35,20 @@ def test_a_call_that_needs_setting_up_waits_for_it(knowledge):
 def test_a_number_that_overflows_is_narrowed_and_the_function_kept(knowledge):
     rules = [(rule.call, rule.kind, rule.argument) for rule in knowledge.constraints.all]
     assert rules == [("pantry_fill", "small", "grams")]
+
+
+def test_a_call_that_sleeps_or_waits_for_ever_is_left_out(built_task):
+    code = """#include <pthread.h>
+#include <unistd.h>
+static int (*volatile nap)(unsigned) = usleep;
+int idle_parse(const char *text) { return *text == 'a' ? text[1] : 0; }
+int idle_nap(void) { return nap(1); }
+int idle_lock(void) {
+  pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  return pthread_mutex_lock(&lock) + pthread_mutex_lock(&lock);
+}
+"""
+    header = "int idle_parse(const char *text);\nint idle_nap(void);\nint idle_lock(void);\n"
+    task = built_task({"idle.h": header, "idle.c": code}, "plan", "probe")
+    unsafe = Knowledge.of(task.folder).ownership.unsafe
+    assert unsafe == dict.fromkeys(("idle_nap", "idle_lock"), "when probed, it hung")

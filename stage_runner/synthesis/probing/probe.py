@@ -42,9 +42,8 @@ def probe_library(
     knowledge = knowledge or Knowledge.of(folder)
     knowledge.ownership = Ownership()
     catalog, calls = knowledge.catalog, knowledge.usable
-    with _observed(
-        folder, build, knowledge, calls, lambda call: write_step(call, catalog, None, Constraints())
-    ) as found:
+    on_memory = Constraints(each for each in knowledge.constraints.all if each.kind == "frees_other_memory")
+    with _observed(folder, build, knowledge, calls, lambda call: write_step(call, catalog, None, on_memory)) as found:
         observer, calls = found
         survey = Survey(knowledge, calls, observer, _samples(folder, plan, SURVEY_SAMPLES))
         survey.run(min(time.monotonic() + LONGEST_SURVEY, (time.monotonic() + deadline) / 2))
@@ -90,6 +89,7 @@ def _observed(
         name="probe", shape="sequence", calls=[PlannedCall(call=call.key) for call in calls], weight=0
     )
     flags = ["-O0", "-g0", "-ferror-limit=0", "-Wl,--error-limit=0", f"-I{RUNTIME}", f"-I{directory.absolute()}"]
+    flags += [f"-Wl,--wrap={name}" for name in ("sleep", "usleep", "nanosleep")]
     rejected, error = compile_pruning(
         planned,
         knowledge,

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -26,7 +28,7 @@ static int observe_choose(int choice, int type, int use);
 #include OBSERVED_HARNESS
 
 enum { MAX_BLOCKS = 1 << 14, MAX_TRACE = 1 << 26, MAX_BATCH = 1 << 26, MAX_ALLOCATION = 1 << 28 };
-enum { INPUT_MICROSECONDS = 300000, HEAP_UNINSPECTED = 1 << 30 };
+enum { INPUT_MICROSECONDS = 300000, WAIT_MICROSECONDS = 200000, MOST_WAITS = 2, HEAP_UNINSPECTED = 1 << 30 };
 
 typedef struct {
   uintptr_t start;
@@ -61,6 +63,34 @@ static void observe_print(const char *format, va_list arguments) {
 /* A report would take longer than the run. */
 FUZZ_ENTRY void __asan_on_error(void) { observe_die("crash"); }
 FUZZ_HELPER void observe_alarm(int number) { observe_die("timeout"); }
+
+/* A busy machine takes the CPU away, and an input that waits gives it up: only the second counts against it. */
+static struct {
+  long switches, cpu_microseconds;
+  int count;
+} waits;
+
+FUZZ_HELPER void observe_waiting(int number) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  long cpu = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 + usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+  if (usage.ru_nvcsw > waits.switches && cpu - waits.cpu_microseconds < WAIT_MICROSECONDS / 50) waits.count++;
+  waits.switches = usage.ru_nvcsw;
+  waits.cpu_microseconds = cpu;
+  if (waits.count >= MOST_WAITS) observe_die("timeout");
+}
+
+/* However briefly a call sleeps, a fuzzer's core would idle. With other threads it may be waiting for their work. */
+#define OBSERVE_SLEEP(name, parameters, arguments)                                                                 \
+  FUZZ_ENTRY int __real_##name parameters;                                                                         \
+  FUZZ_ENTRY int __wrap_##name parameters {                                                                        \
+    struct stat threads;                                                                                           \
+    if (heap.watching && stat("/proc/self/task", &threads) == 0 && threads.st_nlink <= 3) observe_die("timeout");  \
+    return __real_##name arguments;                                                                                \
+  }
+OBSERVE_SLEEP(sleep, (unsigned seconds), (seconds))
+OBSERVE_SLEEP(usleep, (unsigned microseconds), (microseconds))
+OBSERVE_SLEEP(nanosleep, (const void *wanted, void *left), (wanted, left))
 
 FUZZ_HELPER void observe_malloc(const volatile void *pointer, size_t size) {
   if (!heap.watching) return;
@@ -178,6 +208,7 @@ static void observe_teardown(void) {}
 
 FUZZ_HELPER void run_input(uint32_t *header) {
   struct itimerval limit = {{0, 0}, {0, INPUT_MICROSECONDS}};
+  struct itimerval watch = {{0, WAIT_MICROSECONDS}, {0, WAIT_MICROSECONDS}};
   size_t start = shared->length;
   heap.inspect_from = header[1];
   heap.teardown_count = header[2];
@@ -188,7 +219,8 @@ FUZZ_HELPER void run_input(uint32_t *header) {
     heap.balance = heap.count = heap.epoch = 0;
     heap.calls = 0;
     setitimer(ITIMER_PROF, &limit, NULL);
-    alarm(20);
+    waits.count = 0;
+    setitimer(ITIMER_REAL, &watch, NULL);
     heap.watching = 1;
     LLVMFuzzerTestOneInput((const uint8_t *)(heap.teardown + heap.teardown_count), header[0]);
     heap.watching = 0;
@@ -209,7 +241,7 @@ int main(void) {
   uint32_t *batch = (uint32_t *)mmap(NULL, MAX_BATCH, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   fuzz.tracing = FUZZ_TRACE_CALLS;
   signal(SIGPROF, observe_alarm);
-  signal(SIGALRM, observe_alarm);
+  signal(SIGALRM, observe_waiting);
   __sanitizer_install_malloc_and_free_hooks(observe_malloc, observe_free);
   for (uint32_t size[2]; transfer(requests, size, sizeof size, 1) && transfer(requests, batch, size[1], 1);) {
     shared->input = shared->next_offset = 0;
