@@ -51,6 +51,7 @@ class SynthesizeOutput(Model):
 
 class BuildParams(Model):
     fuzz_cpu_seconds: float | None = None  # the most that it may spend on trying seeds
+    hurried: bool = False  # end once there is something to fuzz, and leave the rest and the seeds to the next build
 
 
 class BuildOutput(Model):

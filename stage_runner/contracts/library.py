@@ -1,6 +1,5 @@
 """How the library was built. Paths, those within flags too, are relative to the task's folder."""
 
-from pathlib import PurePosixPath
 from typing import Literal
 
 from stage_runner.contracts.base import Document, Model
@@ -44,12 +43,6 @@ class LibraryBuild(Document):
     @property
     def all_units(self) -> list[CompileUnit]:
         return [*self.units, *self.assembly]
-
-    def include_name(self, header: str) -> str:
-        """How a program names `header` in an #include."""
-        path = PurePosixPath(header)
-        directory = next((folder for folder in self.include_dirs if path.is_relative_to(folder)), self.tree)
-        return str(path.relative_to(directory))
 
 
 class CachedBuild(Document):

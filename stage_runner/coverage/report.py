@@ -20,9 +20,12 @@ _LCOV_RATIOS = {"branches": ("BRH", "BRF"), "functions": ("FNH", "FNF"), "lines"
 
 
 def write_reports(context: StageContext) -> CoverageTotals:
-    """Replay what is new, and write the frontier, summary.json, lcov.info and html/."""
-    measurement = Measurement.for_stage(context)
-    directory = context.folder.coverage
+    return write_coverage_reports(Measurement.for_stage(context))
+
+
+def write_coverage_reports(measurement: Measurement) -> CoverageTotals:
+    """The frontier, summary.json, lcov.info and html/."""
+    directory = measurement.folder.coverage
     summary = CoverageSummary(
         inputs=measurement.inputs,
         unknown_inputs=sum(subject.store.unknown + subject.waiting for subject in measurement.subjects.values()),
@@ -35,7 +38,7 @@ def write_reports(context: StageContext) -> CoverageTotals:
             lcov = _run_llvm_cov(measurement, Path(scratch).absolute())
             shutil.rmtree(directory / "html", ignore_errors=True)
             Path(scratch, "html").rename(directory / "html")
-        root = f"SF:{context.folder.root.absolute()}/"
+        root = f"SF:{measurement.folder.root.absolute()}/"
         records = os.fsdecode(lcov).replace(root, "SF:").split("end_of_record\n")[:-1]
         summary.files = [_file_coverage(measurement, record) for record in records]
         # Editors and CI services look for the files where the repository has them.

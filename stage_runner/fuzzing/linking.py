@@ -1,6 +1,5 @@
 """Linking a harness's fuzz binary, with the runtime that the `run` stage steers it through."""
 
-import hashlib
 import os
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
+from stage_runner.toolchain.cache import derived
 from stage_runner.toolchain.linking import LinkOutcome, link_harness
 from stage_runner.toolchain.llvm import find_llvm
 from stage_runner.toolchain.process import run_bounded
@@ -29,9 +29,7 @@ def link_fuzzer(folder: TaskFolder, build: LibraryBuild, harness: Harness, *, se
 
 
 def runtime_object(folder: TaskFolder) -> Path:
-    """Named after its source, so that a task resumed by a later Harrow does not link an earlier runtime."""
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(RUNTIME.iterdir()))).hexdigest()
-    compiled = (folder.work / "fuzzing" / f"runtime-{digest[:12]}.o").absolute()
+    compiled = (derived(folder) / "runtime.o").absolute()
     if not compiled.exists():
         compiled.parent.mkdir(parents=True, exist_ok=True)
         partial = compiled.with_suffix(f".{os.urandom(4).hex()}.partial")

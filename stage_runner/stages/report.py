@@ -4,7 +4,7 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.library import RuntimeFacts
 from stage_runner.contracts.summary import FuzzResult, ReportParams
 from stage_runner.coverage.measurement import Measurement
-from stage_runner.coverage.report import write_reports
+from stage_runner.coverage.report import write_coverage_reports
 from stage_runner.crashes.findings import publish_findings
 from stage_runner.crashes.recheck import recheck_earlier
 from stage_runner.documents import load, save
@@ -26,7 +26,8 @@ def run(context: StageContext, params: ReportParams) -> FuzzResult:
     # Coverage is the part that can run out of time or memory, and the rest must not be lost with it.
     save(folder.run_summary, result)
     if params.measure_coverage:
-        result.coverage = write_reports(context)
+        measurement = Measurement.for_stage(context)
+        result.coverage = write_coverage_reports(measurement)
         save(folder.run_summary, result)
-        write_export(Measurement.for_stage(context), context.request.spec)
+        write_export(measurement, context.request.spec)
     return result

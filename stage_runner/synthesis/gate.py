@@ -24,15 +24,17 @@ PROBES = [b"\0", b"a", bytes(range(255, 0, -1)), b"0123456789 abcdefghij " * 20]
 RELOCATION = np.dtype([("offset", "<u8"), ("info", "<u8"), ("addend", "<u8")])
 
 
-def objection_to(folder: TaskFolder, build: LibraryBuild, harness: Harness, target: str | None) -> str:
+def objection_to(
+    folder: TaskFolder, build: LibraryBuild, harness: Harness, target: str | None, *, is_patient: bool = True
+) -> str:
     """Empty if it passes. A harness that crashes passes: the first round meets the crash, and triage judges it."""
     binary, corpus = folder.binary(harness.name).absolute(), folder.corpus(harness.name)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         seeds = (read_input(corpus, each) or b"" for each in input_names(corpus)[:MAX_SEEDS])
         add_inputs(scratch / "inputs", [*PROBES, *seeds])
-        if not _examine(binary, scratch, build, harness, target):
-            return ""
+        if not (objection := _examine(binary, scratch, build, harness, target)) or not is_patient:
+            return objection
         # A check of magic bytes can turn every seed away. What this finds is thrown away with the folder.
         _run(binary, scratch, f"-runs={SECOND_CHANCE_RUNS}", "-max_total_time=10", "-seed=1", "inputs")
         return _examine(binary, scratch, build, harness, target)

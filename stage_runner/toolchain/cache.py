@@ -4,11 +4,13 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from stage_runner.context import StageContext
+from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.library import CachedBuild, LibraryBuild
 from stage_runner.documents import load, save
 from stage_runner.toolchain.archives import ARCHIVES, files_read
@@ -21,8 +23,23 @@ _ENTRY = "cached_build.json"
 def fingerprint(context: StageContext) -> str:
     """Of the source, of what the user asked for, and of the code that decides how to build."""
     spec = context.request.spec
-    digest = hashlib.sha256(repr((spec.build_command, spec.dependency_prefix, find_llvm())).encode())
-    for top in (context.folder.source, Path(__file__).parent):
+    options = repr((spec.build_command, spec.dependency_prefix, find_llvm()))
+    return _digest(options, context.folder.source, Path(__file__).parent)
+
+
+def derived(folder: TaskFolder) -> Path:
+    """For what follows from the build alone. It goes with the build to a later task, if that has the same Harrow."""
+    return folder.cache / "derived" / _own_code()
+
+
+@cache
+def _own_code() -> str:
+    return _digest("", Path(__file__).parents[1])[:16]
+
+
+def _digest(prefix: str, *trees: Path) -> str:
+    digest = hashlib.sha256(prefix.encode())
+    for top in trees:
         for directory, folders, names in os.walk(top):
             folders[:] = sorted(set(folders) - {".git", "__pycache__"})
             for path in (Path(directory, name) for name in [*sorted(names), *folders]):
@@ -37,22 +54,22 @@ def fingerprint(context: StageContext) -> str:
 
 def store_build(context: StageContext, key: str, build: LibraryBuild, instrumented_units: int) -> CachedBuild:
     folder = context.folder
-    cache = folder.cache
-    remove_tree(cache)
-    (cache / "objects").mkdir(parents=True)
+    kept = folder.cache
+    remove_tree(kept)
+    (kept / "objects").mkdir(parents=True)
     for unit in build.all_units:
-        shutil.copy(folder.root / unit.object, cache / "objects")
+        shutil.copy(folder.root / unit.object, kept / "objects")
     if folder.generated.exists():
-        shutil.copytree(folder.generated, cache / "generated")
+        shutil.copytree(folder.generated, kept / "generated")
     outside = _stamps(name for name in files_read(folder.root, build.all_units) if name.startswith("/"))
     entry = CachedBuild(
         fingerprint=key,
         system_headers=outside,
-        files=[str(path.relative_to(cache)) for path in cache.rglob("*") if path.is_file()],
+        files=[str(path.relative_to(kept)) for path in kept.rglob("*") if path.is_file()],
         build=build,
         instrumented_units=instrumented_units,
     )
-    save(cache / _ENTRY, entry)
+    save(kept / _ENTRY, entry)
     return entry
 
 
@@ -60,11 +77,11 @@ def restore_build(context: StageContext, key: str) -> CachedBuild | None:
     """Put the tree, the generated files and the objects in place, if a cache matches."""
     folder = context.folder
     own = folder.cache
-    for cache in (own, folder.earlier / "cache"):
-        if entry := _matching_entry(cache, key):
-            if cache != own:  # the next task starts from this one's
+    for kept in (own, folder.earlier / "cache"):
+        if entry := _matching_entry(kept, key):
+            if kept != own:  # the next task starts from this one's
                 remove_tree(own)
-                shutil.copytree(cache, own, copy_function=shutil.copyfile)
+                shutil.copytree(kept, own, copy_function=shutil.copyfile)
             for part, place in (("objects", folder.root / ARCHIVES / "fuzz"), ("generated", folder.generated)):
                 remove_tree(place)
                 if (own / part).exists():
@@ -74,13 +91,13 @@ def restore_build(context: StageContext, key: str) -> CachedBuild | None:
     return None
 
 
-def _matching_entry(cache: Path, key: str) -> CachedBuild | None:
+def _matching_entry(kept: Path, key: str) -> CachedBuild | None:
     try:
-        entry = load(cache / _ENTRY, CachedBuild)
+        entry = load(kept / _ENTRY, CachedBuild)
     except (FileNotFoundError, ValidationError):
         return None
     unchanged = entry.fingerprint == key and entry.system_headers == _stamps(entry.system_headers)
-    return entry if unchanged and all((cache / name).is_file() for name in entry.files) else None
+    return entry if unchanged and all((kept / name).is_file() for name in entry.files) else None
 
 
 def _stamps(names: Iterable[str]) -> dict[str, int]:

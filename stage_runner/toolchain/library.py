@@ -9,7 +9,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.library import LeftOut, LibraryBuild, RuntimeFacts
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import save, write_atomically
-from stage_runner.project_file import matching_files, read_project_file
+from stage_runner.project_file import ProjectFile, matching_files, read_project_file
 from stage_runner.toolchain.archives import ARCHIVES, files_read, make_unit, pack_archive
 from stage_runner.toolchain.cache import fingerprint, restore_build, store_build
 from stage_runner.toolchain.description import common_defines, likely_public, needed_dialect, public_include_dirs
@@ -25,7 +25,6 @@ from stage_runner.toolchain.runtime_facts import CANARY_RUNS, probe_sanitizers
 from stage_runner.toolchain.sources import is_auxiliary, is_header, language_of, list_files
 from stage_runner.toolchain.systems.discovery import LOOSE_SOURCES, USERS_COMMAND, Candidate, find_candidates
 from stage_runner.toolchain.systems.loose import header_recipe, stands_for_header
-from stage_runner.toolchain.systems.make import users_command
 from stage_runner.toolchain.systems.recipe import Recipe
 from stage_runner.toolchain.tree import TREE, copy_source, keep_generated, remove_tree, removed_headers
 
@@ -35,14 +34,17 @@ log = logging.getLogger(__name__)
 def build_library(context: StageContext) -> LibraryBuild:
     """Build the library for fuzzing, and write build_strategy.json, build_runtime_facts.json and build.py."""
     folder = context.folder
-    candidates = _candidates(context)
+    project = read_project_file(folder.source)
+    candidates = _candidates(context, project)
     llvm = find_llvm()
     folder.work.mkdir(exist_ok=True)
     with ThreadPoolExecutor(1) as beside:  # configuring keeps only one core busy
         leak_detection = beside.submit(probe_sanitizers, folder.work)
         try:
             key = fingerprint(context)
-            built = restore_build(context, key) or store_build(context, key, *_first_that_builds(context, candidates))
+            built = restore_build(context, key) or store_build(
+                context, key, *_first_that_builds(context, project, candidates)
+            )
         finally:
             leak_detection.result()  # a broken toolchain is the cause of whatever else failed
     build = built.build
@@ -61,7 +63,7 @@ def build_library(context: StageContext) -> LibraryBuild:
     return build
 
 
-def _candidates(context: StageContext) -> list[Candidate]:
+def _candidates(context: StageContext, project: ProjectFile) -> list[Candidate]:
     files = list_files(context.folder.source)
     spec = context.request.spec
     if not files:
@@ -74,16 +76,19 @@ def _candidates(context: StageContext) -> list[Candidate]:
         message = f"The dependency prefix {spec.dependency_prefix} is not a folder."
         raise ProblemError("bad_dependency_prefix", message, "Name a folder that holds include/ and lib/.")
     # A mistake in the file shows now, and not after the build.
-    matching_files("seeds", read_project_file(context.folder.source).seeds, files)
-    return [USERS_COMMAND] if users_command(context) else find_candidates(files)
+    matching_files("seeds", project.seeds, files)
+    return [USERS_COMMAND] if spec.build_command or project.build_command else find_candidates(files)
 
 
-def _first_that_builds(context: StageContext, candidates: list[Candidate]) -> tuple[LibraryBuild, int]:
+def _first_that_builds(
+    context: StageContext, project: ProjectFile, candidates: list[Candidate]
+) -> tuple[LibraryBuild, int]:
     failures: dict[str, BuildFailure] = {}
     for candidate in candidates:
         context.report(StageProgress(message=f"building the library ({candidate})"))
         try:
-            build, instrumented = _attempt(context, candidate, [s for each in failures.values() for s in each.sources])
+            broken = [source for each in failures.values() for source in each.sources]
+            build, instrumented = _attempt(context, candidate, project.headers, broken)
         except BuildFailure as failure:
             log.info("%s: %s\n%s", candidate, failure.summary, failure.excerpt)
             failures[str(candidate)] = failure
@@ -98,15 +103,16 @@ def _first_that_builds(context: StageContext, candidates: list[Candidate]) -> tu
     raise explain(failures)
 
 
-def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str]) -> tuple[LibraryBuild, int]:
+def _attempt(
+    context: StageContext, candidate: Candidate, named_headers: list[str], known_broken: list[str]
+) -> tuple[LibraryBuild, int]:
     """The build, and how many of its units are seen to be instrumented."""
     folder = context.folder
     recorder = Recorder(context)
-    recipe = _recipe(recorder, candidate)
+    recipe = _recipe(recorder, candidate, named_headers)
     searched = search_path([flag for unit in recipe.units for flag in unit.flags])
     includes = Includes(recorder.root, searched)
-    is_told = bool(read_project_file(folder.source).headers)
-    optional = {} if candidate is LOOSE_SOURCES or is_told else optional_parts(recipe, includes)
+    optional = {} if candidate is LOOSE_SOURCES or named_headers else optional_parts(recipe, includes)
     context.report(StageProgress(message=f"compiling {len(recipe.units)} sources ({candidate})"))
     fitting = Fitting(context, recipe)
     fitting.fit(list(optional.values()), known_broken)
@@ -119,7 +125,7 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
     if all(map(stands_for_header, sources)):
         system = "single-header" if any(each.strong for each in symbols) else "header-only"
         headers = [header for header in headers if str(header) in read]
-    elif headers and not is_told:
+    elif headers and not named_headers:
         headers = headers + [header for header, unit in optional.items() if Path(unit.source) in sources]
         headers = list(dict.fromkeys(headers + uninstalled_interfaces(fitting, headers, includes)))
     instrumented = sum(each.instrumented for each in symbols)
@@ -147,13 +153,13 @@ def _attempt(context: StageContext, candidate: Candidate, known_broken: list[str
     return build, instrumented
 
 
-def _recipe(recorder: Recorder, candidate: Candidate) -> Recipe:
+def _recipe(recorder: Recorder, candidate: Candidate, named_headers: list[str]) -> Recipe:
     remove_tree(recorder.root / ARCHIVES)
     copy_source(recorder.context.folder.source, recorder.tree)
     recipe = candidate.recipe(recorder, recorder.tree / candidate.folder)
-    if named := read_project_file(recorder.context.folder.source).headers:
+    if named_headers:
         built = filter(is_header, list_files(recorder.tree))  # those that the build wrote too
-        recipe.headers = [TREE / path for path in matching_files("headers", named, built)]
+        recipe.headers = [TREE / path for path in matching_files("headers", named_headers, built)]
     if not recipe.units and recipe.headers and not _has_unbuilt_sources(recipe, recorder):
         recipe = header_recipe(recorder, recipe.headers)
     if not recipe.units:

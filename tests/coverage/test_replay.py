@@ -8,7 +8,7 @@ from stage_runner.contracts.coverage import CoverageSummary, Frontier, Ratio
 from stage_runner.coverage import mapping, measurement
 from stage_runner.coverage.measurement import Measurement
 from stage_runner.coverage.replaying import Status, replay
-from stage_runner.coverage.report import write_reports
+from stage_runner.coverage.report import write_coverage_reports
 from stage_runner.documents import load
 from stage_runner.seeds.corpus import add_inputs, input_name
 from tests.support.harnesses import LEDGER_HARNESS, put_harness
@@ -71,7 +71,7 @@ def test_replay_agrees_with_llvm_cov_for_each_input_and_in_total(built_task, sou
         assert sides_by_replay(measured.index, sides) == reference.sides_taken(reference.export(corpus / name))
 
     expected = reference.export(*corpus.iterdir())["totals"]
-    reported = write_reports(task.context())
+    reported = write_coverage_reports(Measurement.for_stage(task.context()))
     for kind in ("branches", "functions", "lines"):
         assert getattr(reported, kind).model_dump() == {
             "covered": expected[kind]["covered"],
@@ -91,7 +91,7 @@ def test_an_input_that_crashes_hangs_or_exits_is_unknown_and_costs_the_others_no
     finished, crashed, hung = Status
     assert [run.status for run in runs] == [finished, crashed, finished, hung, crashed, finished]
     assert runs[0].counters.tolist() == runs[2].counters.tolist() == runs[5].counters.tolist() != []
-    write_reports(task.context())
+    write_coverage_reports(Measurement.for_stage(task.context()))
     summary = load(task.folder.coverage / "summary.json", CoverageSummary)
     assert (summary.inputs, summary.unknown_inputs) == (3, 2)
 
@@ -120,7 +120,7 @@ def test_reports_hold_the_whole_library_and_no_harness(built_task):
     put_harness(task.folder, inputs=[b"HEAD"])
     put_harness(task.folder, "not C", [b"HEAD"], name="broken")
 
-    write_reports(task.context())
+    write_coverage_reports(Measurement.for_stage(task.context()))
 
     summary = load(task.folder.coverage / "summary.json", CoverageSummary)
     assert summary.unmeasured_harnesses == ["broken"]
@@ -143,7 +143,7 @@ def test_accents_spaces_latin_1_and_crlf_change_nothing(built_task):
     entry = "int LLVMFuzzerTestOneInput(const unsigned char *d, unsigned long n) { return ledger_parse(d, n); }"
     put_harness(task.folder, header + entry, [b"x"])
 
-    assert write_reports(task.context()).branches == Ratio(covered=1, total=2)
+    assert write_coverage_reports(Measurement.for_stage(task.context())).branches == Ratio(covered=1, total=2)
 
     [branch] = load(task.folder.frontier, Frontier).blocked
     assert (branch.file, branch.line, branch.condition) == ("mes sources/été.c", 3, "n > '\ufffd'")
@@ -151,7 +151,7 @@ def test_accents_spaces_latin_1_and_crlf_change_nothing(built_task):
 
 
 def test_a_task_without_harnesses_reports_no_coverage(built_task):
-    assert write_reports(built_task("ledger").context()).branches.total == 0
+    assert write_coverage_reports(Measurement.for_stage(built_task("ledger").context())).branches.total == 0
 
 
 @given(st.lists(st.integers(0, 2**64)))

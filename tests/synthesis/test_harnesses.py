@@ -1,6 +1,7 @@
 import re
 import shutil
 import subprocess
+from unittest import mock
 
 import pytest
 
@@ -15,6 +16,7 @@ from stage_runner.synthesis.program import LAST_OUTPUT, Program, Record
 from stage_runner.synthesis.traces import parse_trace
 from stage_runner.toolchain.llvm import find_llvm
 from tests.support.stages import FIRST_ROUND, SECOND_ROUND
+from tests.support.tasks import write_files
 
 
 def calls_made(task, harness, data, tmp_path):
@@ -129,15 +131,17 @@ def test_a_call_that_does_not_compile_is_left_out_and_the_rest_is_built(new_task
 OWN_HARNESS = '#include "../word.h"\n{}\nint LLVMFuzzerTestOneInput(const char *d, long n) {{ return {} & 0; }}\n'
 
 
+WORD = {
+    "word.h": "int word_parse(const char *text, long size);\nint word_load(const char *text, long size);\n",
+    "word.c": "int word_parse(const char *t, long n) { if (n > 1 && t[1] == 'T') return t[0]; return 0; }\n",
+    "fuzz/real.c": OWN_HARNESS.format("", "word_parse(d, n)"),
+    "fuzz/fake.c": OWN_HARNESS.format("int word_parse(const char *t, long n) { return n; }", "word_parse(d, n)"),
+}
+
+
 @pytest.fixture(scope="module")
 def gated(prepared_task):
-    files = {
-        "word.h": "int word_parse(const char *text, long size);\nint word_load(const char *text, long size);\n",
-        "word.c": "int word_parse(const char *t, long n) { if (n > 1 && t[1] == 'T') return t[0]; return 0; }\n",
-        "fuzz/real.c": OWN_HARNESS.format("", "word_parse(d, n)"),
-        "fuzz/fake.c": OWN_HARNESS.format("int word_parse(const char *t, long n) { return n; }", "word_parse(d, n)"),
-    }
-    task = prepared_task(files, "analysis", *FIRST_ROUND)
+    task = prepared_task(WORD, "analysis", *FIRST_ROUND)
     return {harness.name: harness for harness in load(task.folder.harness_index, HarnessIndex).harnesses}
 
 
@@ -147,3 +151,27 @@ def test_the_repositorys_own_harness_is_used_beside_the_generated_one(gated):
 
 def test_a_harness_that_fakes_its_target_is_dropped(gated):
     assert (gated["own_fake"].status, gated["own_fake"].reason) == ("dropped", "it runs none of the library's code")
+
+
+def test_a_hurried_build_leaves_the_seeds_and_all_but_a_harness_for_each_core_to_the_next(built_task):
+    task = built_task(WORD, "plan", "synthesize")
+    write_files(task.folder.source, {"tests/words.c": 'f("aT");'})
+    hurried = task.run("build", cores=2, hurried=True)
+    assert (hurried.ready, hurried.dropped, hurried.fuzz_cpu_seconds) == (["own_real"], [], 0)
+
+    rest = task.run("build")
+    assert (rest.ready, rest.dropped) == (["own_real", "word_parse"], ["own_fake"])
+    assert b"aT" in [path.read_bytes() for path in task.folder.corpus("own_real").iterdir()]
+
+
+def test_a_later_task_on_the_same_source_neither_indexes_it_nor_gates_its_harnesses_again(built_task, new_task):
+    first, second = built_task("pantry", *FIRST_ROUND), new_task("pantry")
+    shutil.copytree(first.folder.cache, second.folder.earlier / "cache")
+    with (
+        mock.patch("stage_runner.knowledge.index.index_api", side_effect=AssertionError),
+        mock.patch("stage_runner.synthesis.building.objection_to", side_effect=AssertionError),
+    ):
+        for stage in ("analysis", *FIRST_ROUND):
+            second.run(stage)
+    assert second.folder.analysis_context.read_text() == first.folder.analysis_context.read_text()
+    assert load(second.folder.harness_index, HarnessIndex).ready

@@ -26,3 +26,13 @@ def evaluate(task, header, expression, flavour="fuzz", **options):
     outcome = link_harness(task.folder, task.build, source, program, flavour, libfuzzer=False, **options)
     assert outcome.ok, outcome.log
     return run(task, program).exit_code
+
+
+def included_as(build):
+    """How a program names each installed header."""
+    return sorted(
+        next(
+            header.removeprefix(f"{top}/") for top in [*build.include_dirs, build.tree] if header.startswith(f"{top}/")
+        )
+        for header in build.installed_headers
+    )

@@ -10,7 +10,7 @@ from stage_runner.toolchain.flavours import FLAVOUR_FLAGS
 from stage_runner.toolchain.library import build_library
 from stage_runner.toolchain.llvm import find_llvm
 from tests.support.tasks import Task, write_files
-from tests.toolchain.programs import evaluate, in_tree, sources_of
+from tests.toolchain.programs import evaluate, in_tree, included_as, sources_of
 
 ONE = {"one.h": "int one(void);\n", "one.c": '#include "one.h"\nint one(void) { return 1; }\n'}
 MAKEFILE = "libone.a: one.o\n\tar rcs $@ $^\n"
@@ -155,7 +155,7 @@ def test_headers_are_named_from_their_own_folder_unless_they_name_each_other_oth
     files = {"config.h": "", "lib/one.h": "", "parts/a.h": "#include <parts/b.h>\n", "parts/b.h": ""}
     files |= {"one.c": "int one(void) { return 1; }\n", "Makefile": MAKEFILE + "install:\n\tcp *.h */*.h /no/such\n"}
     build = build_library(new_task(files).context())
-    assert sorted(map(build.include_name, build.installed_headers)) == ["config.h", "one.h", "parts/a.h", "parts/b.h"]
+    assert included_as(build) == ["config.h", "one.h", "parts/a.h", "parts/b.h"]
 
 
 def test_optional_parts_join_only_if_they_compile_and_link(new_task):

@@ -5,7 +5,7 @@ import pytest
 from stage_runner.contracts.library import RuntimeFacts
 from stage_runner.documents import load
 from stage_runner.toolchain.symbols import read_symbols
-from tests.toolchain.programs import evaluate, sources_of
+from tests.toolchain.programs import evaluate, included_as, sources_of
 
 # By build system: its units, its installed headers, and a use of it with the result.
 LIBRARIES = {
@@ -37,7 +37,7 @@ def test_the_units_and_headers_are_exactly_the_librarys_own(prepared_task, syste
     sources, headers, _ = LIBRARIES[system]
     assert build.build_system == system
     assert sources_of(build) == sources
-    assert sorted(map(build.include_name, build.installed_headers)) == headers
+    assert included_as(build) == headers
 
 
 @pytest.mark.parametrize("system", LIBRARIES)

@@ -69,16 +69,22 @@ class Simulation:
         return [call.params for call in self.calls if call.stage == stage]
 
     def answer(self, question):
+        """As soon as one of the awaited stages has ended, as the scheduler does."""
         ask = Ask.model_validate(question)
-        assert {call.key for call in self.unjoined} <= {call.key for call in ask.calls + ask.background}
-        for call in ask.background + ask.calls:
+        assert all(call in ask.calls + ask.background for call in self.unjoined if call.stage == "run")
+        for call in sorted(ask.background + ask.calls, key=lambda call: call.stage != "run"):
             if call.key not in self.results:
                 self.calls.append(call)
                 self.results[call.key] = self.execute(call)
-        self.unjoined = ask.background
         results = [self.results[call.key] for call in ask.calls]
-        self.clock = max(self.clock, *(result.started_at + result.wall_seconds - EPOCH for result in results))
-        return Answer(results=results, elapsed_seconds=self.clock).model_dump(mode="json")
+        ends = {
+            stage: max(each.started_at + each.wall_seconds - EPOCH for each in results if each.stage == stage)
+            for stage in {each.stage for each in results}
+        }
+        self.clock = max(self.clock, min(ends.values()))
+        ended = [each for each in results if ends[each.stage] <= self.clock]
+        self.unjoined = ask.background + [call for call in ask.calls if ends[call.stage] > self.clock]
+        return Answer(results=ended, elapsed_seconds=self.clock).model_dump(mode="json")
 
     def execute(self, call):
         STAGES[call.stage].params.model_validate(call.params)

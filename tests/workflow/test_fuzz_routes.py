@@ -70,6 +70,26 @@ def test_a_ten_minute_task_keeps_fuzzing_beside_slow_analysis():
     assert task.clock <= 600
 
 
+def test_when_the_clock_ends_the_task_the_first_build_is_hurried_and_finished_beside_the_first_round():
+    task = simulate()
+    assert task.stages[4:8] == ["build", "run", "build", "probe"]
+    assert [params["hurried"] for params in task.params("build")] == [True, False, False]
+    assert not any(params["hurried"] for params in simulate(fuzz_cpu_budget=60).params("build"))
+
+
+def test_one_round_follows_another_beside_a_stage_that_outlasts_them():
+    task = simulate(by_stage(probe={"seconds": 170}, run=[CRASH]))
+    assert task.stages[7:9] == ["probe", "run"]
+    assert task.result["fuzz_cpu_seconds"] > 0.95 * CORES * task.clock
+    assert [each["id"] for each in task.result["findings"]] == ["c1"]
+
+
+def test_a_crash_that_comes_in_during_triage_is_judged_next():
+    rounds = [CRASH, {"new_crashes": ["c2"], "seconds": 5}]
+    task = simulate(by_stage(run=rounds, crash_triage=[{"seconds": 20}]))
+    assert [params["crashes"] for params in task.params("crash-triage")] == [["c1"], ["c2"]]
+
+
 def test_a_cpu_budget_is_saved_for_after_the_improvements():
     task = simulate(by_stage(coverage_analysis=deciding("improve")), fuzz_cpu_budget=60)
     assert follows(task.stages, ["run", "coverage-analysis", "per-input-replay", "improve-harness", "build", "run"])

@@ -11,7 +11,6 @@ from stage_runner.contracts.base import Problem
 from tests.workflow import simulation
 from tests.workflow.simulation import BROKEN, EPOCH, NO_HARNESS, by_stage
 from workflow.fuzz.budget import SHORTEST_REPORT
-from workflow.protocol import Answer, Ask
 
 USUAL = {
     "consult": lambda params: {
@@ -25,27 +24,8 @@ USUAL = {
 STALLS = {"answered": 0, "seconds": 10**6}
 
 
-class Racing(simulation.Simulation):
-    """Answers as soon as one of the awaited stages has ended, as the scheduler does."""
-
-    def answer(self, question):
-        ask = Ask.model_validate(question)
-        for call in ask.background + ask.calls:
-            if call.key not in self.results:
-                self.calls.append(call)
-                self.results[call.key] = self.execute(call)
-        results = [self.results[call.key] for call in ask.calls]
-        ends = {
-            stage: max(each.started_at + each.wall_seconds - EPOCH for each in results if each.stage == stage)
-            for stage in {each.stage for each in results}
-        }
-        self.clock = max(self.clock, min(ends.values()))
-        ended = [each for each in results if ends[each.stage] <= self.clock]
-        return Answer(results=ended, elapsed_seconds=self.clock).model_dump(mode="json")
-
-
 def simulate(script=None, run=simulation.simulate, **spec):
-    with mock.patch.object(simulation, "Simulation", Racing), mock.patch.dict(simulation.USUAL, USUAL):
+    with mock.patch.dict(simulation.USUAL, USUAL):
         return run(script, **{"model": "some"} | spec)
 
 

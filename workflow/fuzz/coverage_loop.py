@@ -4,6 +4,7 @@ from stage_runner.contracts.catalog import COVERAGE_ANALYSIS, IMPROVE_HARNESS, P
 from stage_runner.contracts.coverage import CoverageAnalysisParams, ImproveParams
 from stage_runner.contracts.declaration import NoParams
 from workflow.fuzz.budget import allows_round, cpu_for_seeds, stage_seconds
+from workflow.fuzz.rounds import ask_beside
 from workflow.fuzz.state import FuzzState
 
 SHARE = 0.25  # of the time left, for any one of these stages
@@ -14,7 +15,7 @@ LONGEST_SEED_TRIALS = 10.0
 def coverage_analysis(state: FuzzState) -> None:
     ended = state.result.rounds - (state.round is not None)
     params = CoverageAnalysisParams(round=ended, budget_left=allows_round(state))
-    outcome = state.ask(COVERAGE_ANALYSIS, params, stage_seconds(state, SHARE))
+    outcome = ask_beside(state, COVERAGE_ANALYSIS, params, stage_seconds(state, SHARE))
     state.review("coverage-analysis", outcome.error)
     if outcome.output is None:
         return
@@ -28,7 +29,7 @@ def coverage_analysis(state: FuzzState) -> None:
 
 
 def per_input_replay(state: FuzzState) -> None:
-    outcome = state.ask(PER_INPUT_REPLAY, NoParams(), stage_seconds(state, SHARE))
+    outcome = ask_beside(state, PER_INPUT_REPLAY, NoParams(), stage_seconds(state, SHARE))
     state.review("per-input-replay", outcome.error)
     if outcome.output:
         state.due.add("improve-harness")
@@ -36,7 +37,7 @@ def per_input_replay(state: FuzzState) -> None:
 
 def improve_harness(state: FuzzState) -> None:
     params = ImproveParams(cpu_seconds=min(cpu_for_seeds(state, SEED_TRIALS_SHARE), LONGEST_SEED_TRIALS))
-    outcome = state.ask(IMPROVE_HARNESS, params, stage_seconds(state, SHARE))
+    outcome = ask_beside(state, IMPROVE_HARNESS, params, stage_seconds(state, SHARE))
     state.review("improve-harness", outcome.error)
     if outcome.output is None:
         return

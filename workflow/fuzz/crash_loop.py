@@ -5,6 +5,7 @@ from stage_runner.contracts.catalog import CRASH_ANALYSIS, CRASH_TRIAGE, FIX_HAR
 from stage_runner.contracts.crashes import CrashBatch, Finding
 from stage_runner.contracts.declaration import Output, Stage
 from workflow.fuzz.budget import stage_seconds
+from workflow.fuzz.rounds import ask_beside
 from workflow.fuzz.state import FuzzState, Step
 
 SHARE = 0.5  # of the time left, for any one of these stages
@@ -60,12 +61,13 @@ def _work_on(state: FuzzState, step: Step, stage: Stage[CrashBatch, Output], bat
 
     The same failure twice gives up this batch and not the stage, since later crashes may not trouble it.
     """
-    outcome = state.ask(stage, CrashBatch(crashes=batch), stage_seconds(state, SHARE))
+    asked = CrashBatch(crashes=[*batch])
+    outcome = ask_beside(state, stage, asked, stage_seconds(state, SHARE))
     gave_up = state.repeats(step, outcome.error.code if outcome.error else None)
     if outcome.error and not gave_up:
         state.due.add(step)
         return None
     if outcome.error:
         state.warn(f"{step} failed: {outcome.error.message}")
-    batch.clear()
+    batch[:] = [crash for crash in batch if crash not in asked.crashes]  # a round may have ended meanwhile
     return outcome.output

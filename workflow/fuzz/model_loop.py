@@ -8,6 +8,7 @@ from stage_runner.contracts.catalog import RUN
 from stage_runner.contracts.models import AskParams
 from stage_runner.contracts.proposals import CONSULT, REPAIR_LIBRARY, ConsultParams, RepairParams
 from workflow.fuzz import budget
+from workflow.fuzz.rounds import ask_beside
 from workflow.fuzz.state import FuzzState
 
 SHARE = 0.25  # of the time left, for the gates
@@ -45,7 +46,7 @@ def consult(state: FuzzState) -> None:
     )
     state.answers = None
     at_least = min(time_left, TIME_FOR_ANSWERS) if params.answers else 0
-    outcome = state.ask(CONSULT, params, max(budget.stage_seconds(state, SHARE), at_least))
+    outcome = ask_beside(state, CONSULT, params, max(budget.stage_seconds(state, SHARE), at_least))
     state.review("consult", outcome.error)
     if (output := outcome.output) is None:
         return

@@ -5,7 +5,8 @@ from stage_runner.contracts.catalog import ANALYSIS, BUILD, INIT, PLAN, PROBE, S
 from stage_runner.contracts.declaration import NoParams
 from stage_runner.contracts.harnesses import BuildParams, PlanParams
 from workflow.fuzz import model_loop
-from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, cpu_for_seeds, stage_seconds
+from workflow.fuzz.budget import LONGEST_LIBRARY_BUILD, cpu_for_seeds, fuzzes_beside_other_stages, stage_seconds
+from workflow.fuzz.rounds import ask_beside
 from workflow.fuzz.state import FuzzState, Step
 
 PROBE_SHARE = 0.3  # of the time left
@@ -25,7 +26,7 @@ def analysis(state: FuzzState) -> None:
 
 def plan(state: FuzzState) -> None:
     number = state.attempts.get(PLAN.name, 0) + 1
-    outcome = state.ask(PLAN, PlanParams(round=number), stage_seconds(state))
+    outcome = ask_beside(state, PLAN, PlanParams(round=number), stage_seconds(state))
     changed = outcome.output is not None and (outcome.output.changed or number == 1)
     _review(state, "plan", outcome.error, fruitless=not changed)
     if changed:
@@ -33,15 +34,18 @@ def plan(state: FuzzState) -> None:
 
 
 def synthesize(state: FuzzState) -> None:
-    outcome = state.ask(SYNTHESIZE, NoParams(), stage_seconds(state))
+    outcome = ask_beside(state, SYNTHESIZE, NoParams(), stage_seconds(state))
     _review(state, "synthesize", outcome.error)
     if outcome.output:
         state.due.add("build")
 
 
 def build(state: FuzzState) -> None:
-    params = BuildParams(fuzz_cpu_seconds=cpu_for_seeds(state, SEEDING_SHARE) if state.spec.fuzz_cpu_budget else None)
-    outcome = state.ask(BUILD, params, stage_seconds(state))
+    params = BuildParams(
+        fuzz_cpu_seconds=cpu_for_seeds(state, SEEDING_SHARE) if state.spec.fuzz_cpu_budget else None,
+        hurried=not (state.ready or state.result.rounds) and fuzzes_beside_other_stages(state),
+    )
+    outcome = ask_beside(state, BUILD, params, stage_seconds(state))
     if outcome.error and outcome.error.code == "no_harness":
         # A library with no pipeline may still have call sequences, once it has been probed.
         state.ready, state.why_none_ready = 0, outcome.error
@@ -52,10 +56,12 @@ def build(state: FuzzState) -> None:
         state.untried |= len(outcome.output.ready) > state.ready
         state.ready = len(outcome.output.ready)
         state.spend(outcome.output.fuzz_cpu_seconds)
+        if params.hurried:
+            state.due.add("build")
 
 
 def probe(state: FuzzState) -> None:
-    outcome = state.ask(PROBE, NoParams(), stage_seconds(state, PROBE_SHARE))
+    outcome = ask_beside(state, PROBE, NoParams(), stage_seconds(state, PROBE_SHARE))
     state.review("probe", outcome.error)
     state.due.add("plan")
 

@@ -1,6 +1,7 @@
 """Rounds of fuzzing: started in the background, and joined when the route says so."""
 
 from stage_runner.contracts.catalog import RUN
+from stage_runner.contracts.declaration import Output, Params, Stage
 from stage_runner.contracts.fuzzing import RunOutput, RunParams, RunSignal
 from workflow.asking import Outcome
 from workflow.fuzz import budget
@@ -10,12 +11,38 @@ WIND_UP_SECONDS = 10.0
 LONGEST_LAUNCH = 5.0
 # After this many in a row, a round runs through a plateau: ending it early has stopped paying.
 MAX_PLATEAUS = 2
+MAX_UNLIMITED_ROUNDS = 1000
 SIGNAL_OF_PROBLEM: dict[str, RunSignal] = {
     "stage_deadline": "run_finalize_timeout",
     "out_of_memory": "run_resource_exhaustion",
     "process_limit": "run_resource_exhaustion",
     "disk_limit": "run_resource_exhaustion",
 }
+
+
+def may_fuzz_again(state: FuzzState) -> bool:
+    """Whether it would, given something new to try."""
+    if "run" in state.retired or (state.spec.stop_on_first and state.found_real_bug):
+        return False
+    return state.result.rounds < MAX_UNLIMITED_ROUNDS if budget.is_unlimited(state) else budget.allows_round(state)
+
+
+def will_fuzz_again(state: FuzzState) -> bool:
+    is_exhausted = budget.is_unlimited(state) and (state.settled or state.plateaus > MAX_PLATEAUS)
+    return may_fuzz_again(state) and not is_exhausted
+
+
+def ask_beside(state: FuzzState, stage: Stage[Params, Output], params: Params, seconds: float) -> Outcome[Output]:
+    """However long the stage takes, one round follows another beside it, so that no core waits for it."""
+    if not budget.fuzzes_beside_other_stages(state):
+        return state.ask(stage, params, seconds)
+
+    def after_round(outcomes: list[Outcome[RunOutput]]) -> None:
+        _conclude(state, outcomes)
+        if will_fuzz_again(state) and budget.fuzzes_beside_other_stages(state) and "run" not in state.setbacks:
+            start_run(state)
+
+    return state.ask_across_rounds(stage, params, seconds, after_round)
 
 
 def start_run(state: FuzzState) -> None:
@@ -37,8 +64,11 @@ def start_run(state: FuzzState) -> None:
 
 
 def join_run(state: FuzzState) -> None:
+    _conclude(state, state.join(RUN))
+
+
+def _conclude(state: FuzzState, outcomes: list[Outcome[RunOutput]]) -> None:
     assert state.round
-    outcomes = state.join(RUN)
     for outcome in outcomes:
         _count(state, state.round, outcome, len(outcomes))
     state.round = None

@@ -5,17 +5,17 @@ and one `build` serves every change that was made before it.
 """
 
 from workflow.fuzz import budget, model_loop
-from workflow.fuzz.rounds import MAX_PLATEAUS
+from workflow.fuzz.rounds import may_fuzz_again, will_fuzz_again
 from workflow.fuzz.state import FuzzState, Step
 
 # Each list is in order of precedence. Suspects are judged before any harness changes under them.
 JUDGING: list[Step] = ["crash-analysis", "re-run", "re-build", "crash-triage"]
 PREPARING: list[Step] = ["init", "analysis", "fix-harness", "plan", "synthesize", "build", "probe"]
+BESIDE_FIRST_ROUND: list[Step] = ["build", "probe"]  # what a hurried first build left, which the probe needs
 IMPROVING: list[Step] = ["improve-harness", "per-input-replay", "coverage-analysis"]
 
 MAX_TAKEN_PER_ROUND = 3
 MAX_CONSULTS_PER_ROUND = 12  # a plan, its harness and their repairs take a turn each
-MAX_UNLIMITED_ROUNDS = 1000
 
 
 def next_step(state: FuzzState) -> Step | None:
@@ -25,15 +25,16 @@ def next_step(state: FuzzState) -> Step | None:
     beside = budget.fuzzes_beside_other_stages(state)
     chore = _next_chore(state)
     if state.round:
-        if state.result.rounds == 1 and _is_open(state, "probe") and _will_fuzz_again(state):
-            return "probe"
+        opening = next((step for step in BESIDE_FIRST_ROUND if _is_open(state, step)), None)
+        if state.result.rounds == 1 and opening and will_fuzz_again(state):
+            return opening
         overdue = state.elapsed_seconds >= state.round.started + state.round.wall_seconds
         if overdue or state.round.ended:
             return "join-run"
         return chore if chore and beside else "watch" if state.thinking else "join-run"
     if chore is None and _waits_for_model(state):
         return "hear"
-    if state.ready and _will_fuzz_again(state):
+    if state.ready and will_fuzz_again(state):
         repairing = "run" in state.setbacks
         if chore is None or state.result.rounds == 0 or (beside and not repairing):
             return "run"
@@ -42,21 +43,21 @@ def next_step(state: FuzzState) -> Step | None:
 
 def _waits_for_model(state: FuzzState) -> bool:
     """Only where the cores have nothing better to do."""
-    if not state.thinking or not _may_fuzz_again(state):
+    if not state.thinking or not may_fuzz_again(state):
         return False
-    return state.thinking == "awaited" or not state.ready or not _will_fuzz_again(state)
+    return state.thinking == "awaited" or not state.ready or not will_fuzz_again(state)
 
 
 def _next_chore(state: FuzzState) -> Step | None:
     steps = list(JUDGING) if budget.time_before_report(state) > 0 else []
-    if _will_fuzz_again(state):
+    if will_fuzz_again(state):
         steps += PREPARING
         # Coverage says little about harnesses that have not had a round yet.
         steps += [] if state.untried and not state.round else IMPROVING
     elif steps:
         steps.append("fix-harness")  # so that the harnesses which users take away do not repeat a known mistake
     # Last, so that a model is asked only about what our own means have left.
-    if _may_fuzz_again(state) and not state.thinking and (state.answers or not _can_wait_a_round(state)):
+    if may_fuzz_again(state) and not state.thinking and (state.answers or not _can_wait_a_round(state)):
         steps.append("consult")
     return next((step for step in steps if _is_open(state, step)), None)
 
@@ -69,15 +70,3 @@ def _can_wait_a_round(state: FuzzState) -> bool:
 def _is_open(state: FuzzState, step: Step) -> bool:
     most = MAX_CONSULTS_PER_ROUND if step == "consult" else MAX_TAKEN_PER_ROUND
     return step in state.due and step not in state.retired and state.taken.get(step, 0) < most
-
-
-def _may_fuzz_again(state: FuzzState) -> bool:
-    """Whether it would, given something new to try."""
-    if "run" in state.retired or (state.spec.stop_on_first and state.found_real_bug):
-        return False
-    return state.result.rounds < MAX_UNLIMITED_ROUNDS if budget.is_unlimited(state) else budget.allows_round(state)
-
-
-def _will_fuzz_again(state: FuzzState) -> bool:
-    is_exhausted = budget.is_unlimited(state) and (state.settled or state.plateaus > MAX_PLATEAUS)
-    return _may_fuzz_again(state) and not is_exhausted

@@ -1,11 +1,15 @@
 """What a fuzz task remembers between stages: ids and counters."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from stage_runner.contracts.base import Model, Name, Problem
+from stage_runner.contracts.catalog import RUN
+from stage_runner.contracts.declaration import Output, Params, Stage
+from stage_runner.contracts.fuzzing import RunOutput
 from stage_runner.contracts.summary import FuzzResult
 from stage_runner.contracts.task import TaskSpec
-from workflow.asking import Dispatch
+from workflow.asking import Dispatch, Outcome
 
 Step = Literal[
     "init",
@@ -42,7 +46,7 @@ class Round(Model):
     asked_at: float  # Unix time
     wall_seconds: float
     cpu_seconds: float | None  # of all shards
-    ended: bool = False  # seen while watching for a model's answer too
+    ended: bool = False  # seen while waiting for another stage too
 
 
 class Crashes(Model):
@@ -81,9 +85,28 @@ class FuzzState(Dispatch):
     def found_real_bug(self) -> bool:
         return any(finding.verdict == "real_bug" for finding in self.result.findings)
 
+    def ask_across_rounds(
+        self,
+        stage: Stage[Params, Output],
+        params: Params,
+        seconds: float,
+        after_round: Callable[[list[Outcome[RunOutput]]], None],
+    ) -> Outcome[Output]:
+        """Like `ask`, but a round that ends first goes to `after_round`, which may start another."""
+        (call,) = self._calls(stage, [params], seconds)
+        while True:
+            shards = [each for each in self.background if each.stage == RUN.name]
+            first, *others = self._await([call, *shards])
+            if first.key == call.key:
+                if others and self.round:
+                    self.round.ended = True
+                return Outcome.of(stage, first)
+            self.background = [each for each in self.background if each not in shards]
+            after_round([Outcome.of(RUN, result) for result in (first, *others)])
+
     def note_crashes(self, crashes: list[Name]) -> None:
         if crashes:
-            self.crashes.new = sorted({*self.crashes.new, *crashes})
+            self.crashes.new[:] = sorted({*self.crashes.new, *crashes})  # in place: triage may be holding it
             self.due.add("crash-triage")
 
     def tell_model(self) -> None:
