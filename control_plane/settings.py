@@ -121,8 +121,9 @@ class Settings(BaseSettings, RuntimeSettings):
         return self.model_copy(update=changes)
 
 
-def load_settings(**overrides: Any) -> Settings:
-    return from_environment(Settings, **overrides)
+def load_settings(*, no_sandbox: bool = False) -> Settings:
+    """Without the option, HARROW_NO_SANDBOX still decides."""
+    return from_environment(Settings, no_sandbox=True) if no_sandbox else from_environment(Settings)
 
 
 def from_environment(kind: type[S], **overrides: Any) -> S:

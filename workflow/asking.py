@@ -10,12 +10,15 @@ from stage_runner.contracts.base import Model, Problem
 from stage_runner.contracts.declaration import Output, Params, Stage
 from stage_runner.contracts.models import Asking, AskOutput, AskParams, Consulting
 from stage_runner.contracts.stage import StageCall, StageId, StageResult
+from stage_runner.contracts.task import TaskSpec
 from workflow.protocol import Answer, Ask
 
 C = TypeVar("C", bound=Consulting)
 A = TypeVar("A", bound=Asking)
 
 SHORTEST_ASK = 3.0
+SHORTEST_STAGE = 1.0
+LONGEST_STAGE = 4 * 3600.0  # in a task with no time limit
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,13 @@ class Dispatch(Model):
     elapsed_seconds: float = 0
     answered_at: float = 0  # Unix time at which the last awaited stage ended
     model_stopped: str = ""  # why the task carries on without its model
+
+    def time_for_stage(
+        self, spec: TaskSpec, share: float = 1, *, shortest: float = SHORTEST_STAGE, unlimited: float = LONGEST_STAGE
+    ) -> float:
+        """A share of what is left of the task's time."""
+        budget = spec.total_time_budget
+        return max(share * (budget - self.elapsed_seconds), shortest) if budget else unlimited
 
     def ask(self, stage: Stage[Params, Output], params: Params, seconds: float) -> Outcome[Output]:
         (result,) = self._await(self._calls(stage, [params], seconds))

@@ -14,12 +14,10 @@ from stage_runner.contracts.function import FunctionPlace, HarnessReportParams, 
 from stage_runner.contracts.models import Consulting
 from stage_runner.contracts.task import TaskSpec
 from workflow.asking import Dispatch
-from workflow.fuzz.graph import Channels
+from workflow.protocol import Channels
 
 Step = Literal["init", "knowledge", "write", "trial", "verdicts", "report"]
 
-LONGEST_STAGE = 4 * 3600.0
-SHORTEST_STAGE = 1.0
 REPORT_SECONDS = 20.0
 WRITING_SHARE, TRIAL_SHARE, VERDICT_SHARE = 0.6, 0.7, 0.8  # of the time left
 FULL_TRIAL = 0.8  # of its CPU time
@@ -34,9 +32,8 @@ class HarnessState(Dispatch):
     started_at: float = 0
     crashed: bool = False
 
-    def seconds(self, share: float = 1, shortest: float = SHORTEST_STAGE) -> float:
-        budget = self.spec.total_time_budget
-        return max(share * (budget - self.elapsed_seconds) if budget else LONGEST_STAGE, shortest)
+    def seconds(self, share: float = 1) -> float:
+        return self.time_for_stage(self.spec, share)
 
     def count(self, output: TrialOutput) -> None:
         self.result.executions += output.executions
@@ -99,7 +96,8 @@ def verdicts(state: HarnessState) -> Step | None:
 
 
 def report(state: HarnessState) -> Step | None:
-    outcome = state.ask(function.REPORT, HarnessReportParams(so_far=state.result), state.seconds(1, REPORT_SECONDS))
+    seconds = state.time_for_stage(state.spec, shortest=REPORT_SECONDS)
+    outcome = state.ask(function.REPORT, HarnessReportParams(so_far=state.result), seconds)
     state.result = result = outcome.output or state.result
     state.error = state.error or outcome.error
     found_bug = any(finding.verdict == "real_bug" for finding in result.findings)

@@ -31,12 +31,11 @@ from stage_runner.contracts.livepatch import (
 )
 from stage_runner.contracts.models import AskParams
 from stage_runner.contracts.task import TaskSpec
-from workflow.asking import Dispatch
-from workflow.fuzz.graph import Channels
+from workflow.asking import SHORTEST_STAGE, Dispatch
+from workflow.protocol import Channels
 
 LONGEST_STAGE = 12 * 3600.0  # kpatch-build compiles the whole kernel
 LONGEST_ASK = 900.0
-SHORTEST_STAGE = 1.0
 REPORT_SECONDS = 60.0
 OUT_OF_TIME = Problem(code="out_of_time", message="The task's time ran out before this fix.", remedy="Raise --time.")
 
@@ -58,8 +57,7 @@ class State(Dispatch):
 
     @property
     def seconds_left(self) -> float:
-        budget = self.spec.total_time_budget
-        return max(budget - self.elapsed_seconds, SHORTEST_STAGE) if budget else LONGEST_STAGE
+        return self.time_for_stage(self.spec, unlimited=LONGEST_STAGE)
 
     def fail(self, problem: Problem | None) -> str:
         self.error = problem

@@ -5,8 +5,19 @@ both as JSON. The graph ends with `result` or `error` (a `Problem`) in its state
 and the job view shows that while the task runs.
 """
 
+from typing import Any, TypedDict
+
 from stage_runner.contracts.base import Model
 from stage_runner.contracts.stage import StageCall, StageResult
+
+
+class Channels(TypedDict, total=False):
+    """Plain JSON, so that a checkpoint depends on no class of ours."""
+
+    spec: dict[str, Any]
+    memory: dict[str, Any]
+    result: dict[str, Any] | None
+    error: dict[str, Any] | None
 
 
 class Ask(Model):

@@ -2,13 +2,12 @@
 
 from typing import Any
 
+from control_plane.cli.audit_summary import STYLES
 from control_plane.cli.client import Client
 from control_plane.cli.terminal import output, say
 from control_plane.views import JobView
 from stage_runner.contracts.audit import Step
 from stage_runner.contracts.investigation import AskResult
-
-STYLES = {"reachable": "bold red", "unknown": "yellow", "unreachable": "green"}
 
 
 def print_ask(_: Client, job: JobView, stored: dict[str, Any]) -> None:

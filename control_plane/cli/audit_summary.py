@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from control_plane.cli.client import Client
-from control_plane.cli.terminal import Piece, output, print_table, say
+from control_plane.cli.terminal import Piece, output, print_facts, print_table, say
 from control_plane.views import JobView
 from stage_runner.contracts.audit import AuditFinding, AuditFolder, AuditResult
 from stage_runner.contracts.folder import TaskFolder
@@ -40,7 +40,7 @@ def print_audit(client: Client, job: JobView, stored: dict[str, Any]) -> None:
         ("Report", str(folder.markdown)),
         ("Output", str(folder.task.root)),
     ]
-    print_table(["", ""], [[(label, "dim"), value] for label, value in rows])
+    print_facts(rows)
 
 
 def _row(finding: AuditFinding) -> list[Piece]:

@@ -24,7 +24,7 @@ def _local(no_sandbox: bool) -> "Client":
     from control_plane.cli.local import LocalClient
     from control_plane.settings import load_settings
 
-    return LocalClient(load_settings(no_sandbox=True) if no_sandbox else load_settings())
+    return LocalClient(load_settings(no_sandbox=no_sandbox))
 
 
 def _remote(server: str) -> "Client":

@@ -74,7 +74,7 @@ def reopen(finding: options.Finding, server: options.Server = None, json: option
 
 
 def _print(finding: "FindingView", json: bool) -> None:
-    from control_plane.cli.terminal import print_json, print_table
+    from control_plane.cli.terminal import print_facts, print_json
     from control_plane.cli.wording import describe_finding
 
     if json:
@@ -90,4 +90,4 @@ def _print(finding: "FindingView", json: bool) -> None:
         "Last seen": f"{finding.last_seen.astimezone():%Y-%m-%d %H:%M}, task {finding.last_job_id}",
         "Report": finding.report_dir,
     }
-    print_table(["", ""], [[(label, "dim"), value] for label, value in facts.items()])
+    print_facts(facts.items())

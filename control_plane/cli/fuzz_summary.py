@@ -6,8 +6,9 @@ from typing import Any
 
 from control_plane.cli.client import Client
 from control_plane.cli.durations import format_duration
-from control_plane.cli.terminal import Piece, output, print_table, say
+from control_plane.cli.terminal import output, print_facts, say
 from control_plane.cli.wording import counted, describe_finding, share
+from control_plane.output import UPLOAD
 from control_plane.views import ACTIVE, FindingView, JobView
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.crashes import Finding
@@ -65,7 +66,7 @@ def print_fuzz(client: Client, job: JobView, stored: dict[str, Any]) -> None:
         say(output, ("Warning: ", "yellow"), warning)
     if result.executions:
         output.print()
-        print_table(["", ""], _figures(job, result, folder, bugs))
+        print_facts(_figures(job, result, folder, bugs))
 
 
 def _print_finding(job: JobView, finding: Finding, known: FindingView | None, report: Path) -> None:
@@ -77,7 +78,7 @@ def _print_finding(job: JobView, finding: Finding, known: FindingView | None, re
     say(output, "  ", (finding.id, "bold"), f"  {describe_finding(finding)}{note}\n    ", (str(report), "dim"))
 
 
-def _figures(job: JobView, result: FuzzResult, folder: TaskFolder, bugs: list[Finding]) -> list[list[Piece]]:
+def _figures(job: JobView, result: FuzzResult, folder: TaskFolder, bugs: list[Finding]) -> list[tuple[str, str]]:
     coverage = result.coverage
     effort = f"{format_duration(result.fuzz_cpu_seconds)} of CPU, {format_duration(job.elapsed_seconds)} in all"
     rows = [("Fuzzed", f"{counted(result.executions, 'input')} in {effort}")]
@@ -87,8 +88,9 @@ def _figures(job: JobView, result: FuzzResult, folder: TaskFolder, bugs: list[Fi
             rows.append(("Coverage", str(folder.coverage / "html" / "index.html")))
     rows += [("Harnesses", str(folder.harnesses)), ("Output", str(folder.root))]
     if bugs:
-        rows.append(("After a fix", f"harrow repro {bugs[0].id}"))
-    return [[(label, "dim"), value] for label, value in rows]
+        is_upload = bool(job.spec and UPLOAD.fullmatch(job.spec.code_url))
+        rows.append(("After a fix", f"harrow repro {bugs[0].id}{' --source DIR' * is_upload}"))
+    return rows
 
 
 def print_repro(client: Client, job: JobView, result: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from control_plane.cli.client import Client
 from control_plane.cli.durations import format_duration
 from control_plane.cli.fuzz_summary import print_fuzz, real_bugs
-from control_plane.cli.terminal import output, print_table, say
+from control_plane.cli.terminal import output, print_facts, say
 from control_plane.cli.wording import counted, share
 from control_plane.views import JobView
 from stage_runner.contracts.function import FunctionFolder, HarnessResult
@@ -46,4 +46,4 @@ def print_harness(client: Client, job: JobView, stored: dict[str, Any]) -> None:
     if result.coverage.functions.total:
         rows.append(("Coverage", str(folder.coverage / "html" / "index.html")))
     output.print()
-    print_table(["", ""], [[(label, "dim"), value] for label, value in [*rows, ("Output", str(folder.root))]])
+    print_facts([*rows, ("Output", str(folder.root))])

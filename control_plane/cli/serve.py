@@ -20,4 +20,4 @@ def serve(
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("control_plane").setLevel(logging.INFO)
-    server.serve(load_settings(no_sandbox=True) if no_sandbox else load_settings(), host, port)
+    server.serve(load_settings(no_sandbox=no_sandbox), host, port)

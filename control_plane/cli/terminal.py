@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.table import Table
@@ -39,6 +40,10 @@ def print_table(headings: list[str], rows: list[list[Piece]]) -> None:
         rendered = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         rendered.rstrip()
         output.print(rendered)
+
+
+def print_facts(facts: Iterable[tuple[str, str]]) -> None:
+    print_table(["", ""], [[(label, "dim"), value] for label, value in facts])
 
 
 def print_json(document: Model) -> None:

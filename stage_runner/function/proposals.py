@@ -16,7 +16,7 @@ from stage_runner.function.workshop import Workshop
 from stage_runner.fuzzing.linking import link_fuzzer
 from stage_runner.knowledge.outline import Outline
 from stage_runner.knowledge.reach import HAZARD, OPEN
-from stage_runner.proposals.diagnostics import boil_down
+from stage_runner.proposals.diagnostics import boil_down, first_complaint
 from stage_runner.proposals.vetting import STRICT, Vetting, tidied
 from stage_runner.seeds.corpus import add_inputs
 from stage_runner.synthesis.rendering import SUFFIXES
@@ -119,7 +119,7 @@ def _judge(workshop: Workshop, attempt: Attempt, answer: Answer) -> tuple[str, s
     workshop.journal.compiled(harness.source, "" if linked.ok else linked.log or linked.status)
     if not linked.ok:
         errors = boil_down(linked.log)
-        attempt.rejected = f"it does not build: {errors.partition(chr(10))[0].rpartition('error: ')[2]}"
+        attempt.rejected = f"it does not build: {first_complaint(errors)}"
         return source, errors
     workshop.builder.prepare_seeds(harness)
     add_inputs(folder.corpus(harness.name), filter(None, (seed.data for seed in answer.seeds)))

@@ -10,6 +10,11 @@ _NOISE = re.compile(r"^In file included from|^\d+ (error|warning)s? .*generated|
 _CONSEQUENCE = re.compile(r"linker command failed|too many errors emitted")
 
 
+def first_complaint(errors: str) -> str:
+    """Of what `boil_down` gives, without its place."""
+    return errors.partition("\n")[0].rpartition("error: ")[2]
+
+
 def boil_down(log: str) -> str:
     """The first distinct errors, each with its line of source and its first notes. Warnings are left out."""
     errors: dict[str, list[str]] = {}

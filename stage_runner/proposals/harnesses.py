@@ -22,7 +22,7 @@ from stage_runner.documents import write_atomically
 from stage_runner.fuzzing.linking import link_fuzzer
 from stage_runner.proposals.audition import Audition, audition
 from stage_runner.proposals.desk import Desk
-from stage_runner.proposals.diagnostics import boil_down
+from stage_runner.proposals.diagnostics import boil_down, first_complaint
 from stage_runner.proposals.vetting import Vetting, tidied
 from stage_runner.seeds.corpus import add_inputs, input_names, read_input
 from stage_runner.seeds.seeder import Seeder
@@ -104,7 +104,7 @@ class HarnessGate:
                 return
             log = linked.log or linked.status
         errors = boil_down(log).replace(f"{Path(harness.source).parent}/", "")
-        first = errors.partition("\n")[0].rpartition("error: ")[2]
+        first = first_complaint(errors)
         if following := _next_try(draft, first):
             ask_for_repair(self._desk, following, source, errors, matter.wave)
         raise RejectedError(f"it does not build: {first}")
