@@ -4,7 +4,8 @@ from stage_runner.context import StageContext
 from stage_runner.contracts.function import Attempt, HarnessReportParams, HarnessResult, Trial
 from stage_runner.contracts.harnesses import HarnessIndex
 from stage_runner.contracts.library import RuntimeFacts
-from stage_runner.coverage.report import write_reports
+from stage_runner.coverage.measurement import Measurement
+from stage_runner.coverage.report import write_coverage_reports
 from stage_runner.crashes.findings import publish_findings
 from stage_runner.documents import load, load_or_empty, save
 from stage_runner.function import trials
@@ -46,7 +47,7 @@ def _measure(context: StageContext, journal: Journal, attempt: Attempt, result: 
     if not load(context.folder.runtime_facts, RuntimeFacts).leak_detection:
         result.warnings.append(LEAKS_UNCHECKED)
     save(context.folder.run_summary, result)
-    result.coverage = write_reports(context)
+    result.coverage = write_coverage_reports(Measurement.for_stage(context))
 
 
 def _put_away_others(context: StageContext, journal: Journal) -> None:
