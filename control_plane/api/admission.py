@@ -34,7 +34,7 @@ def admit_job(spec: TaskSpec, field: str, settings: Settings, rules: ApiSettings
             if settings.executor == "kubernetes":
                 remedy = "Name an `image` that holds the dependencies."
                 raise ProblemError("bad_prefix", "Pods cannot see a folder of the server.", remedy)
-            _admit_path(Path(os.path.realpath(spec.dependency_prefix)), rules)
+            _admit_in_place(spec.dependency_prefix, rules)
     if spec.image:
         with _blaming(f"{field}.image"):
             _admit_image(spec.image, settings, rules)
@@ -65,17 +65,28 @@ def _admit_kernel(spec: TaskSpec, rules: ApiSettings) -> None:
     if not spec.image and not spec.built_by:
         for path in spec.model_copy(update={"kernel": spec.kernel or spec.code_url}).kernel_paths:
             if path.startswith("/"):  # any other is refused at submission
-                _admit_path(Path(os.path.realpath(path)), rules)
+                _admit_in_place(path, rules)
 
 
 def _admit_path(real_path: Path, rules: ApiSettings) -> None:
-    # The same answer whether or not the path exists.
-    if not any(real_path.is_relative_to(allowed.resolve()) for allowed in rules.allowed_paths):
+    if not _is_allowed(real_path, rules):
         raise ProblemError(
             "bad_source",
             "This is neither an https or ssh git URL, nor an upload, nor a path that the server may read.",
             "Upload it, as `harrow fuzz --server` does. The operator can allow a folder with HARROW_ALLOWED_PATHS.",
         )
+
+
+def _admit_in_place(path: str, rules: ApiSettings) -> None:
+    """What stages see where it lies, and so cannot be uploaded."""
+    if not _is_allowed(Path(os.path.realpath(path)), rules):
+        remedy = "It has to be on the server, in a folder that the operator lists in HARROW_ALLOWED_PATHS."
+        raise ProblemError("bad_source", "This is not a path that the server may read.", remedy)
+
+
+def _is_allowed(real_path: Path, rules: ApiSettings) -> bool:
+    """The same answer whether or not the path exists."""
+    return any(real_path.is_relative_to(allowed.resolve()) for allowed in rules.allowed_paths)
 
 
 def _admit_image(image: str, settings: Settings, rules: ApiSettings) -> None:

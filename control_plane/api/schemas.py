@@ -44,7 +44,7 @@ class Upload(Model):
 
 
 class PruneOrder(RequestBody):
-    older_than_seconds: float = Field(ge=0, le=100 * 366 * 86_400, allow_inf_nan=False)
+    older_than_seconds: float = Field(ge=0, allow_inf_nan=False)
     dry_run: bool = False
 
 

@@ -19,7 +19,7 @@ def audit(
         typer.Option("--file", metavar="PATH", help="Read only this dependency file of the source. May be repeated."),
     ] = None,
     python: Annotated[
-        str | None, typer.Option(metavar="VERSION", help="The Python that unpinned requirements are resolved for.")
+        str | None, typer.Option(metavar="VERSION", help="Resolve unpinned requirements for this Python, as 3.12.")
     ] = None,
     ref: options.Ref = None,
     time: options.Time = 600,

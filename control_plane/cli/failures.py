@@ -8,6 +8,18 @@ from control_plane.cli.terminal import errors, say
 from stage_runner.contracts.base import Problem, ProblemError
 
 NOTHING_FOUND, FOUND, WRONG_INPUT, COULD_NOT = 0, 1, 2, 3
+# The fields of a job that its options do not spell alike.
+OPTIONS = {
+    "code_url": "SOURCE",
+    "total_time_budget": "--time",
+    "run_time_budget": "--round-time",
+    "fuzz_cpu_budget": "--fuzz-cpu",
+    "trial_seconds": "--trial",
+    "dependency_prefix": "--prefix",
+    "dependency_files": "--file",
+    "python_version": "--python",
+    "guest_modules": "--load",
+}
 
 
 def exit_status(problem: Problem) -> int:
@@ -15,7 +27,11 @@ def exit_status(problem: Problem) -> int:
 
 
 def report(failure: Exception) -> int:
-    problem = expected(failure)
+    problem = (
+        _by_option(failure)
+        if isinstance(failure, ValidationError) and failure.title == "TaskSpec"
+        else expected(failure)
+    )
     if problem is None:
         traceback.print_exception(failure)
         return COULD_NOT  # Python's own status, 1, would claim a bug in the user's code
@@ -23,6 +39,16 @@ def report(failure: Exception) -> int:
     if problem.remedy:
         say(errors, problem.remedy)
     return exit_status(problem)
+
+
+def _by_option(failure: ValidationError) -> Problem:
+    faults = []
+    for fault in failure.errors():
+        field = str(next(iter(fault["loc"]), ""))
+        is_misspelt = fault["type"] == "string_pattern_mismatch"
+        message = "it is not of the form that --help describes" if is_misspelt else fault["msg"]
+        faults.append(f"{OPTIONS.get(field, '--' + field.replace('_', '-'))}: {message}")
+    return Problem(code="bad_option", message="; ".join(faults))
 
 
 def expected(failure: Exception) -> Problem | None:

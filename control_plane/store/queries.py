@@ -49,7 +49,8 @@ def complete(connection: Connection, prefix: str, what: str, *columns: sa.Column
     if prefix in found:
         return prefix
     if not found:
-        raise ProblemError("not_found", f"There is no {what} {prefix[:120]!r}.", f"`harrow {what}s` lists them.")
+        remedy = "Give four characters of its id or more." if len(prefix) < 4 else f"`harrow {what}s` lists them."
+        raise ProblemError("not_found", f"There is no {what} {prefix[:120]!r}.", remedy)
     if len(found) > 1:
         raise ProblemError("bad_id", f"More than one {what} starts with {prefix!r}.", "Give more of the id.")
     return found.pop()

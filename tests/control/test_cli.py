@@ -109,7 +109,11 @@ def test_tasks_show_logs_and_prune_look_at_earlier_tasks(fuzz, harrow):
     ("arguments", "cause"),
     [
         (["fuzz", "/no/such/folder"], "/no/such/folder does not exist"),
-        (["fuzz", ""], "code_url"),
+        (["fuzz", ""], "SOURCE: "),
+        (["fuzz", ".", "--time", "400d"], "--time: "),
+        (["audit", ".", "--python", "2.7"], "--python: it is not of the form"),
+        (["tasks", "--kind", "fuz"], "--kind"),
+        (["show", "ab"], "four characters"),
         (["fuzz", "ftp://me:hunter2@example.invalid/x"], "not an https"),
         (["fuzz", "https://example.invalid/lib-1.0.tar.gz"], "is an archive"),
         (["fuzz", ".", "--time", "1h30"], "not a duration"),

@@ -27,8 +27,6 @@ export interface Field<Name extends string = string> extends Pick<
   show?: (value: never) => string;
   /** The fault, when it is left empty. */
   required?: string;
-  /** The value, when it is left empty. */
-  otherwise?: unknown;
   box?: boolean;
   attach?: { label: string; take: (file: File) => Promise<string> };
 }
@@ -84,7 +82,7 @@ export function useFields(stored: Values) {
       const text = values[field.name]?.trim();
       try {
         if (!text && field.required) throw new Error(field.required);
-        result[field.name] = text ? (field.read ? field.read(text, attached) : text) : (field.otherwise ?? null);
+        result[field.name] = text ? (field.read ? field.read(text, attached) : text) : null;
       } catch (fault) {
         found[field.name] = (fault as Error).message;
       }

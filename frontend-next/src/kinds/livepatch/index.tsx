@@ -113,7 +113,7 @@ export const livepatchForm: KindForm = {
       help: "A Debian release as `uname -r` prints it, or a source tree on the server.",
       required: "Name the kernel.",
     },
-    { ...TIME, placeholder: "unlimited", otherwise: 0 }, // a kernel's first download can outlast a default meant for fuzzing
+    { ...TIME, placeholder: "unlimited" },
   ],
   more: [
     {
