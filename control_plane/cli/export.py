@@ -1,14 +1,18 @@
 """`harrow export`: a task's harnesses, ready for OSS-Fuzz and ClusterFuzzLite."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from control_plane.cli import options
 from control_plane.cli.connection import connect
 
+if TYPE_CHECKING:
+    from control_plane.cli.terminal import Piece
+
 MAX_BYTES = 1 << 30
+TO_DO = "# To do: "
 
 
 def export(
@@ -43,6 +47,16 @@ def export(
     for script in to.rglob("build.sh"):
         script.chmod(0o755)
     say(output, f"Exported {counted(len(list(to.glob('.clusterfuzzlite/*/inputs/*.options'))), 'fuzzer')}.")
-    rows = [["OSS-Fuzz", f"{project}: complete its project.yaml"] for project in to.glob("oss-fuzz/projects/*")]
-    rows += [["ClusterFuzzLite", f"{to / '.clusterfuzzlite'}: copy it to the top of the repository"]]
-    print_table(["", ""], [[(label, "dim"), text] for label, text in rows])
+    rows: list[list[Piece]] = []
+    for project in to.glob("oss-fuzz/projects/*"):
+        rows += [[("OSS-Fuzz", "dim"), f"Copy {project} into projects/ of a clone of OSS-Fuzz"], *_to_do(project)]
+    own = to / ".clusterfuzzlite"
+    rows += [[("ClusterFuzzLite", "dim"), f"Copy {own} to the top of the repository"], *_to_do(own)]
+    print_table(["", ""], rows)
+
+
+def _to_do(project: Path) -> "list[list[Piece]]":
+    """What only the maintainer knows, as the templates mark it."""
+    files = (path for name in ("Dockerfile", "project.yaml") for path in project.glob(name))
+    lines = ((path.name, line) for path in files for line in path.read_text(errors="replace").splitlines())
+    return [["", f"In its {name}, {line.removeprefix(TO_DO)}"] for name, line in lines if line.startswith(TO_DO)]

@@ -21,8 +21,8 @@ from stage_runner.toolchain.flavours import LENIENCE
 from stage_runner.toolchain.sources import is_header
 
 # Every builder and runner has these.
-SYSTEM_LIBRARIES = {"-lc", "-lm", "-ldl", "-lrt", "-lpthread", "-lstdc++"}
-HOSTED = re.compile(r"[\w-]+(\.[\w-]+)+(/[\w.~-]+){2}", re.ASCII)
+SYSTEM_LIBRARIES = {"c", "m", "dl", "rt", "pthread", "resolv", "util", "stdc++"}
+HOSTED = re.compile(r"[\w-]+(\.[\w-]+)+(/[\w.~-]+)+", re.ASCII)
 
 Files = dict[str, bytes]
 
@@ -79,16 +79,16 @@ def _commands(build: LibraryBuild, harnesses: list[Harness]) -> dict[str, object
         return in_tree(*(f"-I{each}" for each in build.include_dirs), *build.defines, *dialect, *harness.flags)
 
     is_cxx = "c++" in {unit.language for unit in build.units} | {harness.language for harness in harnesses}
+    named = dict.fromkeys(flag[2:] for flag in build.link_flags if re.fullmatch(r"-l[\w+.-]+", flag))
     return {
         "language": "c++" if is_cxx else "c",
         "lenience": LENIENCE,
         "removed_headers": in_tree(*build.removed_headers),
         "units": [in_tree(unit.language, Path(unit.object).name, unit.source, *unit.flags) for unit in build.all_units],
         "harnesses": [[each.language, each.name, Path(each.source).name, *flags_of(each)] for each in harnesses],
+        "sequences": [each.name for each in harnesses if each.shape == "sequence"],
         "link_flags": in_tree(*build.link_flags),
-        "libraries": [
-            flag for flag in build.link_flags if re.fullmatch(r"-l[\w+.-]+", flag) and flag not in SYSTEM_LIBRARIES
-        ],
+        "libraries": [name for name in named if name not in SYSTEM_LIBRARIES],
     }
 
 

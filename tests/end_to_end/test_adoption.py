@@ -52,6 +52,21 @@ def test_ci_names_a_base_that_git_does_not_have(harrow, tmp_path):
     assert "origin/trunk" in done.stderr
 
 
+def build_as_oss_fuzz_does(project, source, root):
+    """Returns $OUT."""
+    folders = {name: root / name.lower() for name in ("SRC", "OUT", "WORK")}
+    for folder in folders.values():
+        folder.mkdir(parents=True)
+    # What its Dockerfile copies.
+    shutil.copytree(source, folders["SRC"] / source.name)
+    shutil.copytree(project / "harrow-fuzz", folders["SRC"] / "harrow-fuzz")
+    flags = "-O1 -fno-omit-frame-pointer -fsanitize=address -fsanitize=fuzzer-no-link"
+    variables = {"CC": find_llvm().cc, "CXX": find_llvm().compiler("c++"), "CFLAGS": flags, "CXXFLAGS": flags}
+    variables |= folders | {"LIB_FUZZING_ENGINE": "-fsanitize=fuzzer", "PATH": os.environ["PATH"]}
+    subprocess.run([project / "build.sh"], cwd=folders["SRC"] / source.name, env=variables, check=True)
+    return folders["OUT"]
+
+
 def test_both_exported_layouts_build_fuzzers_that_run_their_corpus(harrow, tmp_path):
     library = "cmake"
     _, job = harrow.run("fuzz", LIBRARIES / library, "--fuzz-cpu", "2s")
@@ -61,20 +76,24 @@ def test_both_exported_layouts_build_fuzzers_that_run_their_corpus(harrow, tmp_p
     for project in (export / "oss-fuzz/projects" / library, export / ".clusterfuzzlite"):
         assert yaml.safe_load((project / "project.yaml").read_text())["language"] in ("c", "c++")
         root = tmp_path / project.name.strip(".")
-        folders = {name: root / name.lower() for name in ("SRC", "OUT", "WORK")}
-        for folder in folders.values():
-            folder.mkdir(parents=True)
-        # What its Dockerfile copies.
-        shutil.copytree(LIBRARIES / library, folders["SRC"] / library)
-        shutil.copytree(project / "harrow-fuzz", folders["SRC"] / "harrow-fuzz")
-        flags = "-O1 -fno-omit-frame-pointer -fsanitize=address -fsanitize=fuzzer-no-link"
-        variables = {"CC": find_llvm().cc, "CXX": find_llvm().compiler("c++"), "CFLAGS": flags, "CXXFLAGS": flags}
-        variables |= folders | {"LIB_FUZZING_ENGINE": "-fsanitize=fuzzer", "PATH": os.environ["PATH"]}
-        subprocess.run([project / "build.sh"], cwd=folders["SRC"] / library, env=variables, check=True)
-        corpora = list(folders["OUT"].glob("*_seed_corpus.zip"))
+        out = build_as_oss_fuzz_does(project, LIBRARIES / library, root)
+        corpora = list(out.glob("*_seed_corpus.zip"))
         assert corpora
         for corpus in corpora:
             name = corpus.name.removesuffix("_seed_corpus.zip")
             ZipFile(corpus).extractall(root / name)
             assert 0 < len(list((root / name).iterdir())) <= len(harrow.files(f"fuzz/corpus/{name}/*"))
-            subprocess.run([folders["OUT"] / name, "-runs=0", root / name], cwd=root, check=True)
+            subprocess.run([out / name, "-runs=0", root / name], cwd=root, check=True)
+
+
+def test_an_exported_fuzzer_links_its_dependency_statically_and_the_command_names_it(harrow, tmp_path):
+    source, export = tmp_path / "tag", tmp_path / "export"
+    summed = "#include <zlib.h>\n" + TAG % "if (size < 2 || crc32(0, data, size) & 1) return -1;"
+    write_files(source, {"tag.h": HEADER, "tag.c": summed})
+    _, job = harrow.run("fuzz", source, "--fuzz-cpu", "1s")
+    assert "install the packages that hold libz.a" in harrow.plainly("export", job["job_id"], "--to", export).stdout
+    out = build_as_oss_fuzz_does(export / ".clusterfuzzlite", source, tmp_path / "builder")
+    [options] = out.glob("*.options")
+    libraries = subprocess.check_output(["ldd", options.with_suffix("")], text=True)
+    assert "libc.so" in libraries
+    assert "libz.so" not in libraries
