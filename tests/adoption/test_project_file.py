@@ -58,6 +58,10 @@ def test_a_misspelt_key_is_an_error_that_suggests_the_right_one(tmp_path, typed,
     assert raised.value.problem.remedy == f"Did you mean '{meant}'?"
 
 
+def test_a_file_copied_from_a_web_page_reads_like_a_clean_one(tmp_path):
+    assert read(tmp_path, 'build_command = "make lib"'.replace(" ", "\xa0").encode()).build_command == "make lib"
+
+
 def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     text = 'build_command = """\nmake\nmake lib\n"""\nseeds = ["é"]\n'
     assert read(tmp_path, text.replace("\n", "\r\n").encode("utf-8-sig")) == read(tmp_path, text.encode())
@@ -68,11 +72,13 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     [
         ('seeds = ["a"]'.encode("utf-16"), "not UTF-8"),
         (b"seeds = [\nheaders = 1", "line 2"),
+        (b'[tool.harrow]\nseeds = "a"', "'tool' is a table"),
+        (rb'seeds = "src\tests"', "holds a control character"),
         (b"seeds = 3", "seeds: Input should be a valid list"),
         (b"seeds = " + b"[" * 5000, "nested too deeply"),
         (b"#" * 300_000, "larger than"),
     ],
-    ids=["utf-16", "syntax", "type", "nesting", "size"],
+    ids=["utf-16", "syntax", "table", "escape", "type", "nesting", "size"],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(ProblemError, match=cause):
