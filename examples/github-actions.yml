@@ -6,6 +6,7 @@ on:
     branches: [main]
 
 permissions:
+  actions: read # for uploading SARIF in a private repository
   contents: read
   security-events: write
 
@@ -40,13 +41,22 @@ jobs:
       - name: Fuzz
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        run: harrow ci --time 5m --sarif "$RUNNER_TEMP/harrow.sarif" ${BASE:+--base "$BASE"}
+        run: harrow ci --time 5m ${BASE:+--base "$BASE"}
 
       - name: Upload the findings
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && hashFiles('harrow.sarif') != '' }}
         uses: github/codeql-action/upload-sarif@v4
         with:
-          sarif_file: ${{ runner.temp }}/harrow.sarif
+          sarif_file: harrow.sarif
+
+      # Not in a public repository, where anyone could download them.
+      - name: Upload the reports and reproducers
+        if: ${{ failure() && github.event.repository.private }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: crashes
+          path: ${{ runner.temp }}/harrow-home/output/*/crashes
+          if-no-files-found: ignore
 
       # Only the main branch saves, so that a pull request's own bug stays new when its check runs again.
       - name: Keep only what the next run needs

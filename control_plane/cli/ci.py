@@ -45,6 +45,7 @@ def ci(
     from control_plane.service.sources import repository_of
     from stage_runner.contracts.base import ProblemError
     from stage_runner.contracts.folder import TaskFolder
+    from stage_runner.contracts.summary import FuzzResult
     from stage_runner.contracts.task import TaskSpec
 
     if sarif.is_dir() or not sarif.parent.is_dir():
@@ -76,7 +77,9 @@ def ci(
         raise typer.Exit(failures.FOUND)
     if job.status != "success":
         raise typer.Exit(failures.exit_status(job.error) if job.error else failures.COULD_NOT)
-    say(errors, ("No new or regressed bug", "bold green"), f"; {counted(len(known), 'bug')} known before.")
+    fixed = known & set(FuzzResult.model_validate(job.result).fixed)
+    history = f"; {counted(len(known), 'bug')} known before, {len(fixed)} now fixed" if known else ""
+    say(errors, ("No new or regressed bug", "bold green"), f"{history}.")
 
 
 def _unfixed_bugs(client: "Client", repository: str | None) -> set[str]:
