@@ -50,6 +50,7 @@ class Graphs:
         with langsmith.tracing_context(enabled=False):
             state = graph.invoke(given, {"configurable": {"thread_id": task_id}}, durability="exit")
         if "__interrupt__" in state:
+            checkpoints.keep_latest(connection, task_id)
             (interrupt,) = state["__interrupt__"]
             return Step(Ask.model_validate(interrupt.value), state.get("result"), None)
         saver.delete_thread(task_id)

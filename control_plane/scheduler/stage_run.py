@@ -21,6 +21,7 @@ from stage_runner.contracts.stage import StageId, StageProgress, StageRequest, S
 SHORTEST_RETRY_SECONDS = 20.0  # a stage that is run again gets at least this, even if its time was all but spent
 FIRST_BACKOFF_SECONDS = 0.5
 MAX_PROGRESS_BYTES = 64 << 10
+MAX_RESULT_BYTES = 64 << 20  # an audit's takes about 10 KB for each advisory
 
 
 def key_of(row: Record) -> str:
@@ -118,7 +119,9 @@ class StageRun:
 
     def _read_result(self, launch: Launch) -> StageResult:
         try:
-            result = untrusted.read_document(launch.folder.root, self._inside / "result.json", StageResult)
+            result = untrusted.read_document(
+                launch.folder.root, self._inside / "result.json", StageResult, MAX_RESULT_BYTES
+            )
             if result.key != self.key:
                 raise ValueError(f"it belongs to {result.key}")
             if result.error is None:

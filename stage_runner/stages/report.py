@@ -10,6 +10,7 @@ from stage_runner.crashes.recheck import recheck_earlier
 from stage_runner.documents import load, save
 from stage_runner.exporting.projects import write_export
 from stage_runner.fuzzing.ledger import unreported_rounds
+from stage_runner.proposals.ledger import close_ledger
 
 LEAKS_UNCHECKED = "Memory leaks were not checked: LeakSanitizer needs ptrace, which is not allowed where the task ran."
 
@@ -19,6 +20,7 @@ def run(context: StageContext, params: ReportParams) -> FuzzResult:
     for output in unreported_rounds(folder):
         result.executions += output.executions
         result.fuzz_cpu_seconds += output.cpu_seconds
+    close_ledger(folder)
     if not load(folder.runtime_facts, RuntimeFacts).leak_detection:
         result.warnings.append(LEAKS_UNCHECKED)
     result.fixed = recheck_earlier(context)
