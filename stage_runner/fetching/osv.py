@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -19,8 +20,8 @@ REMEDY = "Try again later, or work offline: download OSV's PyPI/all.zip and pass
 
 
 class OsvApi:
-    def __init__(self, seconds: float, url: str | None = None) -> None:
-        self._web = Web(seconds, "advisories_unavailable", REMEDY)
+    def __init__(self, seconds: float, url: str | None = None, certificates: Path | None = None) -> None:
+        self._web = Web(seconds, "advisories_unavailable", REMEDY, certificates)
         self.url = (url or os.environ.get(OSV_VARIABLE) or DEFAULT_URL).rstrip("/")
 
     def close(self) -> None:

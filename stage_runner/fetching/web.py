@@ -1,5 +1,6 @@
 """HTTP for `fetch` stages: bounded in time and size, and patient with a busy server."""
 
+import logging
 import time
 from http import HTTPStatus
 from pathlib import Path
@@ -14,6 +15,9 @@ FIRST_PAUSE_SECONDS = 0.5
 IDLE_SECONDS = 30
 LOOPBACK = ("127.0.0.1", "[::1]", "localhost")
 PASSING = (408, 429, 500, 502, 503, 504)
+
+# It would write each address to the stage's log, with a password or a signed token in it.
+logging.getLogger("httpx").setLevel(logging.WARNING)
 
 
 class Web:
