@@ -7,6 +7,7 @@ from stage_runner.crashes.duplicates import why_same_bug
 from stage_runner.crashes.evidence import stack_evidence
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.generated import last_resort
+from stage_runner.crashes.guards import why_it_may_be_a_guarded_helper
 from stage_runner.crashes.rebuild import chosen_case
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load, load_or_empty
@@ -33,6 +34,9 @@ def analyse(bench: Bench, crashes: list[str]) -> CrashAnalysisOutput:
                 output.replan = True
         if verdict == "real_bug" and load_or_empty(bench.folder.fuzz / MODEL_BUILD, ModelBuild).is_configured:
             verdict, reason = "unknown", f"{reason} {CONFIGURED_BY_MODEL}"
+        is_ours = case.harness.shape != "existing"  # a repository's own harness shows what its authors mean to hold
+        if verdict == "real_bug" and is_ours and (doubt := why_it_may_be_a_guarded_helper(trace, bench)):
+            verdict, reason = "unknown", f"{reason} {doubt}"
         original = None
         if verdict == "real_bug" and (found := _original(bench, crash, trace)):
             original, reason = found
