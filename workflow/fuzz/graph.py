@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 
 from workflow.fuzz import closing, coverage_loop, crash_loop, model_loop, preparation, rounds
 from workflow.fuzz.routes import next_step
 from workflow.fuzz.state import FuzzState, Step
+from workflow.protocol import Channels
 
 STEPS: dict[Step, Callable[[FuzzState], None]] = {
     "init": preparation.init,
@@ -33,15 +33,6 @@ STEPS: dict[Step, Callable[[FuzzState], None]] = {
     "last-questions": model_loop.last_questions,
     "report": closing.report,
 }
-
-
-class Channels(TypedDict, total=False):
-    """Plain JSON, so that a checkpoint depends on no class of ours."""
-
-    spec: dict[str, Any]
-    memory: dict[str, Any]
-    result: dict[str, Any] | None
-    error: dict[str, Any] | None
 
 
 def fuzz_graph() -> StateGraph[Channels]:
