@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from stage_runner.context import StageContext
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.coverage import CoverageSummary, CoverageTotals, FileCoverage, Ratio
 from stage_runner.coverage.frontier import write_frontier
@@ -17,10 +16,6 @@ from stage_runner.toolchain.llvm import find_llvm
 
 # The lcov keys for what was hit and what was found.
 _LCOV_RATIOS = {"branches": ("BRH", "BRF"), "functions": ("FNH", "FNF"), "lines": ("LH", "LF")}
-
-
-def write_reports(context: StageContext) -> CoverageTotals:
-    return write_coverage_reports(Measurement.for_stage(context))
 
 
 def write_coverage_reports(measurement: Measurement) -> CoverageTotals:
