@@ -3,6 +3,7 @@
     python -m benchmarks.audit.matching --advisories ZIP --osv-scanner PROGRAM
 
 For each format, a file pins every package that the zip knows, at a version drawn from those that its records mention.
+osv-scanner runs twice: on the zip, and on the same records restated without the three things that it misreads.
 """
 
 import argparse
@@ -13,7 +14,7 @@ import shutil
 import subprocess
 import tempfile
 import zipfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -37,18 +38,17 @@ FORMATS = {
     "pylock.toml": toml_lock('lock-version = "1.0"\n', "packages"),
     "Pipfile.lock": lambda pins: json.dumps({"default": {name: {"version": f"=={version}"} for name, version in pins}}),
 }
+READ_BY_PEER = {"pylock.toml": "requirements.txt"}  # it does not know the format, so it gets the same pins in another
 
 
 def peer_findings(scanner, advisories, lock_file, scratch):
-    """None for a format that it does not read."""
     (database := scratch / "peer/osv-scanner/PyPI").mkdir(parents=True, exist_ok=True)
     shutil.copyfile(advisories, database / "all.zip")
     command = [scanner, "scan", "source", "--offline", "--no-resolve", "--format", "json", "--lockfile", lock_file]
     environment = os.environ | {"OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY": str(scratch / "peer")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode not in (0, 1):
-        print(f"osv-scanner: {done.stderr.strip()[-200:]}")
-        return None
+        raise SystemExit(f"osv-scanner: {done.stderr.strip()[-200:]}")
     return {
         (canonicalize_name(package["package"]["name"]), package["package"]["version"], record["id"])
         for result in json.loads(done.stdout)["results"]
@@ -71,14 +71,39 @@ def compared(own, peer):
     return f"{len(own & peer)} shared with osv-scanner, only its {sorted(peer - own)}, only ours {sorted(own - peer)}"
 
 
-def mentioned_versions(advisories):
+def mentioned_versions(stored):
     versions = defaultdict(set)
-    with zipfile.ZipFile(advisories) as archive:
-        for name in archive.namelist():
-            for affected in records.Record.model_validate_json(archive.read(name)).affected:
-                fixes = [str(fix) for each in affected.ranges or [] for fix in each.fixes()]
-                versions[affected.name].update(filter(parse_version, [*(affected.versions or []), *fixes]))
+    for record in stored.values():
+        for affected in records.Record.model_validate(record).affected:
+            fixes = [str(fix) for each in affected.ranges or [] for fix in each.fixes()]
+            versions[affected.name].update(filter(parse_version, [*(affected.versions or []), *fixes]))
     return {name: sorted(some) for name, some in sorted(versions.items()) if some}
+
+
+def restated(affected):
+    """The same meaning by OSV's schema: a normalised name, no commits, and a range for each `introduced`."""
+    spans = []
+    for each in affected.get("ranges") or []:
+        for event in each["events"] if each["type"] != "GIT" else []:
+            if "introduced" in event or not spans:
+                spans.append({"type": each["type"], "events": []})
+            spans[-1]["events"].append(event)
+    package = affected["package"] | {"name": canonicalize_name(affected["package"]["name"])}
+    return affected | {"package": package, "ranges": spans}
+
+
+def cause(record):
+    """Why osv-scanner would miss this record."""
+    for affected in record["affected"]:
+        name, ranges = affected["package"]["name"], affected.get("ranges") or []
+        bounds = [bound for each in ranges for event in each["events"] for bound in event.values()]
+        if name != canonicalize_name(name):
+            return "the name is not normalised"
+        if ranges and ranges[0]["type"] == "GIT":
+            return "a range of commits comes first"
+        if len(bounds) > len(set(bounds)):
+            return "a range starts where another ends"
+    return "unexplained"
 
 
 def main():
@@ -86,20 +111,32 @@ def main():
     parser.add_argument("--advisories", type=Path, required=True)
     parser.add_argument("--osv-scanner", required=True)
     options = parser.parse_args()
-    versions = mentioned_versions(options.advisories)
+    with zipfile.ZipFile(options.advisories) as archive:
+        stored = {each["id"]: each for each in map(json.loads, map(archive.read, archive.namelist()))}
+    versions, differences = mentioned_versions(stored), 0
     with tempfile.TemporaryDirectory() as folder:
+        with zipfile.ZipFile(plain := Path(folder, "restated.zip"), "w") as archive:
+            for identifier, record in stored.items():
+                affected = [restated(each) for each in record["affected"]]
+                archive.writestr(f"{identifier}.json", json.dumps(record | {"affected": affected}))
         for name, write in FORMATS.items():
             chance = random.Random(name)
-            (file := Path(folder, name)).write_text(
-                write([(each, chance.choice(some)) for each, some in versions.items()])
-            )
+            pins = [(each, chance.choice(some)) for each, some in versions.items()]
+            Path(folder, name).write_text(write(pins))
             releases = [(each.name, each.pin) for each in read_project(Path(folder), [name]).wanted]
             found, _ = feeds.from_zip(options.advisories, releases)
             own = own_findings(
                 dict(each) for release in releases for each in records.advisories(*release, found[release])
             )
-            if (peer := peer_findings(options.osv_scanner, options.advisories, file, Path(folder))) is not None:
-                print(f"{name}: {len(releases)} pins, {compared(own, peer)}")
+            (file := Path(folder, READ_BY_PEER.get(name, name))).write_text(FORMATS[file.name](pins))
+            peer, corrected = (
+                peer_findings(options.osv_scanner, each, file, Path(folder)) for each in (options.advisories, plain)
+            )
+            causes = dict(Counter(cause(stored[identifier]) for *_, identifier in own - peer))
+            print(f"{name}: {len(pins)} pins, {len(own & peer)} shared, {len(peer - own)} only its, ", end="")
+            print(f"{len(own - peer)} only ours {causes}\n  restated: {compared(own, corrected)}")
+            differences += len(peer - own) + len(own ^ corrected)
+    raise SystemExit(bool(differences))
 
 
 if __name__ == "__main__":
