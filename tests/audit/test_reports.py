@@ -5,6 +5,10 @@ import json
 import pytest
 
 from stage_runner.contracts.audit import AuditFolder
+from stage_runner.reachability.outputs.caveats import BY_MODEL
+from stage_runner.reachability.outputs.markdown import markdown_report
+from stage_runner.reachability.outputs.openvex import openvex_document
+from stage_runner.reachability.outputs.sarif import sarif_log
 from tests.support.audits import APP, record
 
 
@@ -39,7 +43,7 @@ def test_sarif_has_the_call_path_and_suppresses_what_is_unreachable(example):
     assert (reachable["level"], place(reachable["locations"][0])) == ("error", ("app.py", 7))
     assert place(reachable["codeFlows"][0]["threadFlows"][0]["locations"][-1]["location"]) == ("scroll/__init__.py", 8)
     assert (unknown["level"], place(unknown["locations"][0])) == ("warning", ("requirements.txt", 2))
-    assert [bool(each.get("suppressions")) for each in (reachable, unknown, unreachable)] == [False, False, True]
+    assert [bool(each["suppressions"]) for each in (reachable, unknown, unreachable)] == [False, False, True]
 
 
 def test_openvex_has_what_each_status_requires(example):
@@ -48,6 +52,29 @@ def test_openvex_has_what_each_status_requires(example):
     assert affected["products"][0]["subcomponents"] == [{"@id": "pkg:pypi/scroll@1.0"}]
     assert pending["status"] == "under_investigation"
     assert (cleared["status"], cleared["justification"]) == ("not_affected", "vulnerable_code_not_in_execute_path")
+
+
+@pytest.mark.parametrize(
+    "write", [markdown_report, openvex_document, lambda result, _: sarif_log(result)], ids=["md", "vex", "sarif"]
+)
+def test_every_format_marks_a_models_verdict_and_an_assumed_version(example, write):
+    result = example[1]
+    for finding in result.findings[::2]:
+        alone = result.model_copy(update={"findings": [finding]})
+        assert BY_MODEL not in str(write(alone, "shop"))
+        finding.decided_by = "model"
+        assert BY_MODEL in str(write(alone, "shop"))
+        assert ("is not pinned" in str(write(alone, "shop"))) == (finding.package == "quill")
+
+
+def test_sarif_carries_warnings_and_gives_no_score_to_what_is_unreachable(example):
+    result = example[1]
+    result.warnings = ["moth was not audited."]
+    for finding in result.findings:
+        finding.severity = "critical"
+    (run,) = sarif_log(result)["runs"]
+    assert ["security-severity" in rule["properties"] for rule in run["tool"]["driver"]["rules"]] == [True, True, False]
+    assert run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"] == "moth was not audited."
 
 
 def test_an_advisorys_text_stays_text_in_markdown(new_audit, index):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from stage_runner.contracts.audit import AuditFinding, AuditResult, Step
+from stage_runner.reachability.outputs.caveats import grounds, with_dependencies
 
 
 def markdown_report(result: AuditResult, project: str) -> str:
@@ -17,24 +18,31 @@ def _lines(result: AuditResult, project: str) -> Iterator[str]:
         yield from ("", *(f"- **Warning:** {_text(warning)}" for warning in result.warnings))
     rows = [(each.label, each.package, each.version, each.id, each.fixed_in or "no fix") for each in result.findings]
     yield from _table(("Verdict", "Package", "Version", "Advisory", "Fixed in"), rows)
-    for finding in result.findings:
-        yield from _finding(finding)
+    for finding, dependency in with_dependencies(result):
+        yield from _finding(finding, grounds(finding, dependency))
     yield from ("", "## Dependencies")
     yield from _table(
         ("Package", "Version", "Required by", "Version assumed"),
         [
-            (each.name, each.version, ", ".join(["the project"] * each.direct + each.required_by), each.assumed or "")
+            (
+                each.name,
+                each.version or "not audited",
+                ", ".join(["the project"] * each.direct + each.required_by),
+                each.assumed or "",
+            )
             for each in result.dependencies
         ],
     )
 
 
-def _finding(finding: AuditFinding) -> Iterator[str]:
+def _finding(finding: AuditFinding, reason: str) -> Iterator[str]:
     yield from ("", "## " + _text(f"{finding.id} in {finding.package} {finding.version}: {finding.label}"))
     yield from ("", _text(finding.summary), "")
     if finding.aliases:
         yield from (f"Also known as {_text(', '.join(finding.aliases))}.", "")
-    yield f"**{finding.label.capitalize()}.** {_text(finding.reason)}"
+    if finding.severity:
+        yield from (f"Severity: {_text(finding.severity)}.", "")
+    yield from (f"**{finding.label.capitalize()}.** {_text(reason)}", "", _text(finding.remedy))
     if finding.verdict != "unreachable" and finding.evidence:
         yield from ("", "Call path:" if finding.verdict == "reachable" else "What is known of the path:", "")
         yield from (f"{number}. {_step(step)}" for number, step in enumerate(finding.evidence, 1))
