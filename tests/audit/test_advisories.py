@@ -97,3 +97,17 @@ def test_an_osv_that_gives_no_answer_is_an_error_and_not_a_clean_result(new_audi
     with pytest.raises(ProblemError) as caught:
         matches(new_audit(PROJECT))
     assert caught.value.problem.code == "advisories_unavailable"
+
+
+def test_a_local_build_has_the_advisories_of_its_release():
+    stored = record("TEST-1", "bird", fixed=None)
+    stored["affected"][0]["ranges"][0]["events"].append({"last_affected": "2.1"})
+    assert Record.model_validate(stored).affects("bird", "2.1+cpu")
+
+
+def test_a_range_ends_at_its_limit_and_counts_after_a_range_of_commits():
+    stored = record("TEST-1", "bird", fixed=None)
+    ranges = stored["affected"][0]["ranges"]
+    ranges[0]["events"].append({"limit": "2"})
+    ranges.insert(0, {"type": "GIT", "events": [{"introduced": "0"}, {"fixed": "9abc"}]})
+    assert [Record.model_validate(stored).affects("bird", each) for each in ("1.9", "2")] == [True, False]

@@ -116,3 +116,78 @@ def test_a_file_that_cannot_be_read_is_refused_with_its_cause(tmp_path, files, m
     with pytest.raises(ProblemError, match=message) as caught:
         read(tmp_path / "project", files)
     assert caught.value.problem.code.startswith("bad_")
+
+
+def test_a_found_file_that_is_refused_can_be_left_out(tmp_path):
+    files = {"constraints-solver/requirements.txt": "worm==0.3", "business_requirements.txt": "It must be fast."}
+    with pytest.raises(ProblemError) as caught:
+        read(tmp_path, files)
+    assert "--file" in caught.value.problem.remedy
+    (tmp_path / "business_requirements.txt").unlink()
+    assert pins(read(tmp_path, {"requirements/constraints.txt": "moth==1"})) == {"worm": "0.3"}
+
+
+@pytest.mark.parametrize(
+    ("line", "pin"),
+    [
+        ("worm @ https://files.invalid/worm-0.3-py3-none-any.whl#sha256=ab", "0.3"),
+        ("https://files.invalid/Worm-0.3%2Bcpu-cp311-cp311-linux_x86_64.whl?token=a/b", "0.3+cpu"),
+        ("worm @ https://files.invalid/other-0.3.zip", None),
+        ("git+https://${TOKEN}@git.invalid/team/worm.git@feature/faster", None),
+        ("-e git+git@git.invalid:team/worm.git", None),
+        ("-e worm[fat] @ git+ssh://git@git.invalid/team/other", None),
+        ("https://git.invalid/team/worm/archive/refs/heads/main.zip", None),
+    ],
+)
+def test_a_url_gives_its_package_and_a_version_only_if_it_names_one(tmp_path, line, pin):
+    (wanted,) = read(tmp_path, {"requirements.txt": line}).wanted
+    assert (wanted.name, wanted.pin, wanted.elsewhere) == ("worm", pin, pin is None)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.py": "BASE: list = ['big-bird==1.2']\nsetup(install_requires=BASE + (['worm==0.3'] if A else []))"},
+        {"setup.py": "A = ['big-bird==1.2']\nif B:\n  A.append('worm==0.3')\nA = A + A\nsetup(install_requires=[*A])"},
+        {"setup.py": "K = {'install_requires': '''\n  big-bird==1.2\n  # no\n  worm==0.3'''}\nsetup(**K)"},
+        {"setup.py": "X = dict(a=['worm==0.3'])\nX['b:os_name==\"nt\"'] = ['big-bird==1.2']\nsetup(extras_require=X)"},
+        {"setup.cfg": "[options]\ninstall_requires = big-bird==1.2; worm==0.3"},
+        {
+            "setup.cfg": "[options]\ninstall_requires = file: a.txt\n[options.extras_require]\nb = worm==0.3",
+            "a.txt": "big-bird==1.2",
+        },
+        {"Pipfile": '[packages]\na = {path = "in/big_bird-1.2.tar.gz"}\nb = {file = "https://a.invalid/worm-0.3.zip"}'},
+        {"pdm.lock": PACKAGES + 'path = "in/worm-0.3-py3-none-any.whl"'},
+    ],
+)
+def test_requirements_are_found_however_a_file_puts_them_together(tmp_path, files):
+    declared = read(tmp_path, files)
+    assert (pins(declared), declared.warnings) == (PINS, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "setup(install_requires=open('a').readlines())",
+        "setup(install_requires=['worm>=' + LEAST])",
+        "print 'old'\nsetup(install_requires=['worm'])",
+    ],
+)
+def test_requirements_that_a_setup_py_does_not_show_never_pass_in_silence(tmp_path, text):
+    with pytest.raises(ProblemError, match="No dependency could be read"):
+        read(tmp_path, {"setup.py": text})
+    declared = read(tmp_path, {"requirements.txt": "moth==1"})
+    assert pins(declared) == {"moth": "1"}
+    assert "not read" in declared.warnings[0]
+
+
+def test_a_package_with_a_source_of_its_own_is_not_taken_from_the_index(tmp_path):
+    text = """
+        project.dependencies = ["Big_Bird", "worm", "nest"]
+        [tool.uv.sources]
+        big-bird = {git = "https://git.invalid/bird"}
+        nest = {path = "../nest"}
+        worm = {index = "inhouse"}
+    """
+    declared = read(tmp_path, {"pyproject.toml": text})
+    assert {each.name: each.elsewhere for each in declared.wanted} == {"big-bird": True, "worm": False}

@@ -117,3 +117,41 @@ def test_an_earlier_tasks_downloads_are_not_fetched_again(new_audit, index):
     index.requests.clear()
     assert resolved(second) == resolved(second) == before
     assert not index.requests
+
+
+def test_a_pin_that_does_not_meet_what_another_file_asks_for_is_warned_of(new_audit, index):
+    index.publish("worm", "1", {"worm.py": ""})
+    files = {"pyproject.toml": "project.dependencies = ['worm>=2']", "requirements.txt": "worm==1"}
+    assert inventory(new_audit(files)).warnings == ["pyproject.toml asks for worm>=2, but 1 is pinned and was audited."]
+
+
+def test_what_an_extra_brings_in_is_traced_to_the_package_that_has_the_extra(new_audit, index):
+    index.publish("bird", "1", {"bird.py": ""}, ["wing; extra == 'fly'"])
+    index.publish("wing", "1", {"wing.py": ""})
+    lock = "".join(f"[[package]]\nname = '{name}'\nversion = '1'\n" for name in ("bird", "wing"))
+    assert resolved(new_audit({"uv.lock": lock}))["wing"].required_by == ["bird"]
+
+
+def test_a_source_archives_extras_are_followed_only_if_asked_for(new_audit, index):
+    index.publish("bird", "1", {"setup.py": "setup(extras_require={'a': ['wing'], 'b': ['fin']})"}, source=True)
+    assert set(resolved(new_audit({"requirements.txt": "bird[a]==1"}))) == {"bird", "wing"}
+
+
+def test_an_archive_that_the_index_says_is_too_large_is_not_downloaded(new_audit, index):
+    index.publish("whale", "1", {"whale.py": ""}, size=1 << 30)
+    index.publish("bird", "1", {"large.py": ""}, size=1 << 30)
+    index.publish("bird", "1", {"small.py": ""}, source=True)
+    found = resolved(new_audit({"requirements.txt": "whale\nbird"}))
+    assert (found["whale"].unavailable, found["bird"].imports) == ("its archive is larger than 300 MB", ["small"])
+    assert not any(path.endswith(".whl") for path in index.requests)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"Pipfile": "packages.worm = '*'\nrequires.python_version = '3.8'"},
+        {"pyproject.toml": "tool.poetry.dependencies = {worm = '*', python = '~3.8'}"},
+    ],
+)
+def test_pipenv_and_poetry_say_which_python_a_project_has(new_audit, files):
+    assert inventory(new_audit(files)).python_version == "3.8"

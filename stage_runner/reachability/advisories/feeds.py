@@ -19,6 +19,7 @@ from stage_runner.fetching.archives import DAMAGED
 from stage_runner.fetching.cache import DownloadCache
 from stage_runner.fetching.osv import OsvApi, unavailable
 from stage_runner.reachability.advisories.records import Record
+from stage_runner.reachability.dependencies.versions import public
 
 Release = tuple[str, str]
 Found = tuple[dict[Release, list[Record]], AdvisoryData]
@@ -75,7 +76,8 @@ def _bad_zip(cause: str) -> ProblemError:
 
 
 def from_api(api: OsvApi, cache: DownloadCache, releases: list[Release]) -> Found:
-    listed, asked_at = cache.remember(f"osv {api.url} {releases}", QUERY_SECONDS, lambda: api.affecting(releases))
+    asked = [(name, public(version)) for name, version in releases]
+    listed, asked_at = cache.remember(f"osv {api.url} {asked}", QUERY_SECONDS, lambda: api.affecting(asked))
     modified = {identifier: when for ids in listed for identifier, when in ids.items()}
 
     def stored(identifier: str) -> dict[str, Any]:

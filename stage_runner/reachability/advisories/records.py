@@ -8,7 +8,7 @@ from packaging.version import Version
 from pydantic import BaseModel, JsonValue
 
 from stage_runner.contracts.audit import Advisory
-from stage_runner.reachability.dependencies.versions import parse_version, sortable
+from stage_runner.reachability.dependencies.versions import parse_version, public, sortable
 
 MAX_DETAILS = 20_000
 MAX_SUMMARY = 160
@@ -25,7 +25,8 @@ class Range(BaseModel):
         for at, kind in self._sorted():
             if at < version or (at == version and kind != "last_affected"):
                 affected = kind == "introduced"
-        return affected
+        limits = [event["limit"] for event in self.events if "limit" in event]
+        return affected and (not limits or any("*" in each or version < sortable(each) for each in limits))
 
     def fixes(self) -> list[Version]:
         return [at for at, kind in self._sorted() if kind == "fixed"]
@@ -53,7 +54,7 @@ class Affected(BaseModel):
         return canonicalize_name(self.package.get("name", "")) if self.package.get("ecosystem") == "PyPI" else None
 
     def holds(self, text: str) -> bool:
-        version, listed = sortable(text), self.versions or []
+        version, listed = sortable(public(text)), self.versions or []
         return (
             text in listed
             or any(each.holds(version) for each in self.ranges or [])
@@ -123,6 +124,6 @@ def _severities(group: list[Record]) -> Iterator[str]:
 def _fix(package: str, version: str, group: list[Record]) -> str | None:
     """The nearest later version that none of the records calls affected."""
     ranges = [each for record in group for affected in record.about(package) for each in affected.ranges or []]
-    later = sorted(fix for each in ranges for fix in each.fixes() if fix > sortable(version))
+    later = sorted(fix for each in ranges for fix in each.fixes() if fix > sortable(public(version)))
     clean = [fix for fix in later if not any(each.holds(fix) for each in ranges)]
     return str((clean or later)[0]) if later else None

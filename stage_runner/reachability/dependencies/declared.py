@@ -5,16 +5,21 @@ import os
 import re
 import tomllib
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from stage_runner.contracts.base import ProblemError
+from stage_runner.reachability.dependencies.versions import parse_version
 
 MAX_FILE_BYTES = 64 << 20
 MAX_REQUIREMENT_LENGTH = 4000
+ARCHIVE_NAME = re.compile(r"([A-Za-z][\w.-]*?)-(\d[\w.!+]*?)(-[\w.-]+\.whl|\.zip|\.tar\.gz)")
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,16 @@ class DependencyFile:
     declared: Declared
     name: str
     text: str
-    _first_lines: dict[str, int] = field(default_factory=dict)
+
+    def beside(self, name: str) -> Path:
+        return (self.declared.root / self.name).parent / name
+
+    def own(self, name: str | None) -> None:
+        if name:
+            self.declared.own_names.add(canonicalize_name(name))
+
+    def warn(self, text: str) -> None:
+        self.declared.warnings.append(f"{self.name} {text}.")
 
     def toml(self) -> dict[str, Any]:
         try:
@@ -87,20 +101,30 @@ class DependencyFile:
             raise bad_file(
                 where, f"has {shown!a}, which is no requirement ({cause})", "Write it as name==1.2.3."
             ) from None
-        line = line or self._line_of(requirement.name)
+        name = canonicalize_name(requirement.name)
+        if (archive := archived_release(requirement.url or "")) and archive[0] == name:
+            requirement.url, requirement.specifier = None, SpecifierSet(f"=={archive[1]}")
+        line = line or self._first_lines.get(name, 1)
         return Wanted(requirement, self.name, line, locked, not locked, elsewhere or bool(requirement.url))
 
     def want(self, text: str, line: int | None = None, *, locked: bool = False, elsewhere: bool = False) -> None:
         self.declared.wanted.append(self.parse(text, line, locked=locked, elsewhere=elsewhere))
 
-    def _line_of(self, package: str) -> int:
+    @cached_property
+    def _first_lines(self) -> dict[str, int]:
         """TOML and JSON parsers keep no positions. A package's own entry is preferred to a mention of it."""
-        if not self._first_lines:
-            for pattern in (r'^name = "([\w.-]+)"', r"""^\s*["']?([\w.-]+)""", r"""["']([\w.-]+)"""):
-                for number, line in enumerate(self.text.split("\n"), 1):
-                    for word in re.findall(pattern, line):
-                        self._first_lines.setdefault(canonicalize_name(word), number)
-        return self._first_lines.get(canonicalize_name(package), 1)
+        lines: dict[str, int] = {}
+        for pattern in (r'^name = "([\w.-]+)"', r"""^\s*["']?([\w.-]+)""", r"""["']([\w.-]+)"""):
+            for number, line in enumerate(self.text.split("\n"), 1):
+                for word in re.findall(pattern, line):
+                    lines.setdefault(canonicalize_name(word), number)
+        return lines
+
+
+def archived_release(address: str) -> tuple[str, str] | None:
+    """The package and version that the name of a wheel or source archive gives."""
+    archive = ARCHIVE_NAME.fullmatch(unquote(re.split(r"[#?]", address)[0]).rpartition("/")[2])
+    return (canonicalize_name(archive[1]), archive[2]) if archive and parse_version(archive[2]) else None
 
 
 def bad_file(name: str, fault: str, remedy: str = "") -> ProblemError:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from dataclasses import astuple, dataclass
 from html.parser import HTMLParser
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
 from packaging.utils import canonicalize_name
@@ -20,6 +21,7 @@ PAGE_SECONDS = 3600
 MAX_PAGE_BYTES = 128 << 20
 MAX_ARCHIVE_BYTES = 300 << 20
 MAX_FAILURES = 4
+TOO_LARGE = 9  # a rank. Another platform's wheel is often a small part of the size.
 SOURCE_ARCHIVE = re.compile(r"-(?P<version>v?\d[\w.!+-]*?)\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)")
 WHEEL = re.compile(r"(?P<name>[^-]+)-(?P<version>[\w.!+]+)(-\d[^-]*)?-(?P<python>[^-]+)-[^-]+-(?P<platform>[^-]+)\.whl")
 
@@ -57,6 +59,8 @@ class PackageIndex:
         return self._files[name]
 
     def download(self, file: IndexFile) -> bytes:
+        if file.rank == TOO_LARGE:
+            raise UnavailableError(f"its archive is larger than {MAX_ARCHIVE_BYTES >> 20} MB")
         if (found := self._read(file.url, MAX_ARCHIVE_BYTES)) is None:
             raise UnavailableError("the index lists an archive that it does not have")
         if file.sha256 and hashlib.sha256(found[1]).hexdigest() != file.sha256.lower():
@@ -81,7 +85,8 @@ class PackageIndex:
             return []
         page, text = found[0], found[1].decode(errors="replace")
         try:
-            return (_from_json if text.lstrip().startswith("{") else _from_html)(name, page, text)
+            entries = json.loads(text)["files"] if text.lstrip().startswith("{") else _Links(text).entries
+            return [file for entry in entries if (file := _file(name, page, entry))]
         except (ValueError, KeyError, TypeError, AttributeError):
             raise UnavailableError(f"{page} is not a page of a package index") from None
 
@@ -109,35 +114,24 @@ def _origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
-def _from_json(name: str, page: str, text: str) -> list[IndexFile]:
-    files = [
-        _file(name, page, each["url"], each["hashes"].get("sha256"), each.get("requires-python"), each.get("yanked"))
-        for each in json.loads(text)["files"]
-    ]
-    return [file for file in files if file]
-
-
 class _Links(HTMLParser):
-    def __init__(self) -> None:
+    """An HTML page's files, in the form of a JSON page's."""
+
+    def __init__(self, html: str) -> None:
         super().__init__()
-        self.found: list[dict[str, str | None]] = []
+        self.entries: list[dict[str, Any]] = []
+        self.feed(html)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if tag == "a":
-            self.found.append(dict(attrs))
+            link = dict(attrs)
+            url, _, digest = (link.get("href") or "").partition("#sha256=")
+            python, yanked = link.get("data-requires-python"), "data-yanked" in link
+            self.entries.append({"url": url, "hashes": {"sha256": digest}, "requires-python": python, "yanked": yanked})
 
 
-def _from_html(name: str, page: str, html: str) -> list[IndexFile]:
-    links, files = _Links(), []
-    links.feed(html)
-    for link in links.found:
-        target, _, digest = (link.get("href") or "").partition("#sha256=")
-        files.append(_file(name, page, target, digest or None, link.get("data-requires-python"), "data-yanked" in link))
-    return [file for file in files if file]
-
-
-def _file(name: str, page: str, link: str, sha256: str | None, python: str | None, yanked: object) -> IndexFile | None:
-    url = link if link.startswith("https://") else urljoin(page, link)
+def _file(name: str, page: str, entry: dict[str, Any]) -> IndexFile | None:
+    url = entry["url"] if entry["url"].startswith("https://") else urljoin(page, entry["url"])
     filename = unquote(url.partition("#")[0].partition("?")[0].rpartition("/")[2])
     if url.startswith("file:") and not page.startswith("file:"):
         return None
@@ -151,4 +145,6 @@ def _file(name: str, page: str, link: str, sha256: str | None, python: str | Non
         version, rank = source["version"], 4
     else:
         return None
-    return IndexFile(version, rank, url, sha256, python, bool(yanked))
+    rank = TOO_LARGE if (entry.get("size") or 0) > MAX_ARCHIVE_BYTES else rank
+    sha256 = entry["hashes"].get("sha256")
+    return IndexFile(version, rank, url, sha256, entry.get("requires-python"), bool(entry.get("yanked")))

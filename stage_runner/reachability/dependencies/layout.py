@@ -10,6 +10,7 @@ from pathlib import Path
 from stage_runner.contracts.base import Document, ProblemError
 from stage_runner.reachability.dependencies.declared import Declared
 from stage_runner.reachability.dependencies.discovery import read_file
+from stage_runner.reachability.dependencies.setup_files import in_section
 
 MANIFEST = "release.json"
 NATIVE = (".so", ".pyd", ".pyx")
@@ -79,13 +80,12 @@ def _installed_from_source(files: dict[str, Path], top_level: set[str]) -> dict[
 
 
 def _egg_requirements(text: str) -> list[str]:
-    requirements, marker = [], ""
+    requirements, section = [], ""
     for line in filter(None, map(str.strip, text.splitlines())):
         if line.startswith("["):
-            extra, _, condition = line.strip("[]").partition(":")
-            marker = " and ".join(filter(None, [extra and f'extra == "{extra}"', condition and f"({condition})"]))
+            section = line.strip("[]")
         else:
-            requirements.append(f"{line} ; {marker}" if marker else line)
+            requirements.append(in_section(line, section))
     return requirements
 
 

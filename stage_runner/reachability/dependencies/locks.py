@@ -3,16 +3,14 @@
 import json
 from typing import Any
 
-from packaging.utils import canonicalize_name
-
-from stage_runner.reachability.dependencies.declared import DependencyFile, bad_file
+from stage_runner.reachability.dependencies.declared import DependencyFile, archived_release, bad_file
 
 
 def read_uv_lock(file: DependencyFile) -> None:
     for package in _packages(file, "package", "version"):
         source = package.get("source", {})
         if {"editable", "virtual", "directory"} & set(source):
-            file.declared.own_names.add(canonicalize_name(package["name"]))
+            file.own(package["name"])
         else:
             _lock(file, package["name"], package.get("version"), elsewhere="git" in source)
 
@@ -21,7 +19,7 @@ def read_poetry_lock(file: DependencyFile) -> None:
     """PDM's has the same shape."""
     for package in _packages(file, "package", "metadata"):
         source = package.get("source", {}).get("type")
-        if source != "directory" and "path" not in package:
+        if source != "directory" and not _is_folder(package):
             _lock(file, package["name"], package["version"], elsewhere=source == "git" or "git" in package)
 
 
@@ -38,8 +36,14 @@ def read_pipfile_lock(file: DependencyFile) -> None:
         raise bad_file(file.name, f"is not valid JSON: {failure}") from None
     for section, packages in document.items():
         for name, package in packages.items() if section != "_meta" else ():
-            if "path" not in package:
+            if archive := archived_release(package.get("file") or package.get("path", "")):
+                _lock(file, *archive, elsewhere=False)
+            elif "path" not in package:
                 _lock(file, name, package.get("version", "").lstrip("="), elsewhere="git" in package)
+
+
+def _is_folder(package: dict[str, Any]) -> bool:
+    return "path" in package and not archived_release(package["path"])
 
 
 def _packages(file: DependencyFile, key: str, always_there: str) -> list[dict[str, Any]]:

@@ -1,64 +1,94 @@
-"""Files in which a project names its direct dependencies. A setup.py is parsed, never run."""
+"""pyproject.toml and Pipfile, in which a project names its direct dependencies."""
 
-import ast
-import configparser
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from stage_runner.reachability.dependencies.declared import DependencyFile, bad_file
-from stage_runner.reachability.dependencies.requirements import read_requirements
+from stage_runner.reachability.dependencies.declared import DependencyFile, archived_release, bad_file
+from stage_runner.reachability.dependencies.requirements import read_location, read_requirements
 from stage_runner.reachability.dependencies.versions import sortable
-from stage_runner.reachability.syntax import parse_python
+
+NOT_AN_INDEX = {"git", "url", "file", "path", "workspace"}
 
 
 def read_pyproject(file: DependencyFile) -> None:
     document, declared = file.toml(), file.declared
     project, tool = document.get("project", {}), document.get("tool", {})
     poetry, uv = tool.get("poetry", {}), tool.get("uv", {})
-    if name := project.get("name") or poetry.get("name"):
-        declared.own_names.add(canonicalize_name(name))
-    declared.requires_python = declared.requires_python or project.get("requires-python", "")
-    groups = [
+    file.own(project.get("name") or poetry.get("name"))
+    python = project.get("requires-python") or _specifier(poetry.get("dependencies", {}).get("python", ""))
+    declared.requires_python = declared.requires_python or python
+    sources = {canonicalize_name(name): _tables(given) for name, given in uv.get("sources", {}).items()}
+    for group in (
         project.get("dependencies", []),
         *project.get("optional-dependencies", {}).values(),
         *document.get("dependency-groups", {}).values(),
         *tool.get("pdm", {}).get("dev-dependencies", {}).values(),
         uv.get("dev-dependencies", []),
-    ]
-    for group in groups:
+    ):
         if not isinstance(group, list):
             raise bad_file(file.name, "has dependencies that are not a list")
         for entry in group:
-            if isinstance(entry, str) and not entry.startswith("-e"):  # a table includes another group
-                file.want(entry)
-    declared.constraints += [file.parse(entry) for entry in uv.get("constraint-dependencies", [])]
+            if isinstance(entry, str):  # a table includes another group
+                _read_entry(file, entry, sources)
+    limits = [*uv.get("constraint-dependencies", []), *uv.get("override-dependencies", [])]
+    declared.constraints += map(file.parse, limits)
     tables = [group.get("dependencies", {}) for group in poetry.get("group", {}).values()]
     for table in (poetry.get("dependencies", {}), poetry.get("dev-dependencies", {}), *tables):
         _read_table(file, table)
-    listed = tool.get("setuptools", {}).get("dynamic", {}).get("dependencies", {}).get("file", [])
-    for included in [listed] if isinstance(listed, str) else listed:
-        read_requirements(declared, (declared.root / file.name).parent / included)
+    dynamic = tool.get("setuptools", {}).get("dynamic", {})
+    for directive in (dynamic.get("dependencies", {}), *dynamic.get("optional-dependencies", {}).values()):
+        listed = directive.get("file", [])
+        for included in [listed] if isinstance(listed, str) else listed:
+            read_requirements(declared, file.beside(included))
 
 
 def read_pipfile(file: DependencyFile) -> None:
-    for section, table in file.toml().items():
+    document = file.toml()
+    if python := document.get("requires", {}).get("python_version"):
+        file.declared.requires_python = file.declared.requires_python or f"=={python}.*"
+    for section, table in document.items():
         if section not in ("source", "requires", "scripts", "pipenv"):
             _read_table(file, table)
+
+
+def _read_entry(file: DependencyFile, entry: str, sources: dict[Any, list[dict[str, Any]]]) -> None:
+    if entry.startswith("-e"):
+        read_location(file, entry.removeprefix("-e").strip())
+        return
+    wanted = file.parse(entry)
+    # Whatever the index has under the same name is not what such a source holds.
+    for source in sources.get(wanted.name, [{}]):
+        if NOT_AN_INDEX & set(source):
+            _read_source(file, wanted.name, source)
+        else:
+            file.declared.wanted.append(wanted)
 
 
 def _read_table(file: DependencyFile, table: dict[str, Any]) -> None:
     """Poetry's and Pipenv's form: a name, and a constraint or a table that holds one."""
     for name, given in table.items():
-        for entry in given if isinstance(given, list) else [given]:
-            details = {"version": entry} if isinstance(entry, str) else entry
-            if name.lower() == "python" or "path" in details:
-                continue
-            extras = ",".join(details.get("extras", []))
-            elsewhere = bool({"git", "url", "file"} & set(details))
-            file.want(f"{name}[{extras}]{_specifier(details.get('version', '*'))}", elsewhere=elsewhere)
+        for details in _tables(given) if name.lower() != "python" else ():
+            named = f"{name}[{','.join(extras)}]" if (extras := details.get("extras")) else name
+            if NOT_AN_INDEX & set(details):
+                _read_source(file, named, details)
+            else:
+                file.want(named + _specifier(details.get("version", "*")))
+
+
+def _read_source(file: DependencyFile, name: str, source: dict[str, Any]) -> None:
+    if archive := archived_release(source.get("url") or source.get("file") or source.get("path", "")):
+        file.want("==".join(archive))
+    elif {"path", "workspace"} & set(source):
+        file.own(name.partition("[")[0])
+    else:
+        file.want(name, elsewhere=True)
+
+
+def _tables(given: Any) -> list[dict[str, Any]]:
+    listed = given if isinstance(given, list) else [given]
+    return [{"version": each} if isinstance(each, str) else each for each in listed]
 
 
 def _specifier(constraint: str) -> str:
@@ -73,33 +103,3 @@ def _specifier(constraint: str) -> str:
         else:
             clauses.append(f"{'==' if operator in ('', '=') else operator}{version}")
     return ",".join(clauses)
-
-
-def read_setup_cfg(file: DependencyFile) -> None:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read_string(file.text)
-    except configparser.Error as failure:
-        raise bad_file(file.name, f"cannot be read: {str(failure).splitlines()[0]}") from None
-    for line in parser.get("options", "install_requires", fallback="").splitlines():
-        if (entry := line.partition("#")[0].strip()) and not entry.startswith("file:"):
-            file.want(entry)
-
-
-def read_setup_py(file: DependencyFile) -> None:
-    nodes = list(ast.walk(parse_python(file.text) or ast.Module([], [])))
-    assigned = {ast.unparse(node.targets[0]): node.value for node in nodes if isinstance(node, ast.Assign)}
-    for node in nodes:
-        if isinstance(node, ast.keyword) and node.arg == "install_requires":
-            listed = assigned.get(node.value.id) if isinstance(node.value, ast.Name) else node.value
-            if isinstance(listed, ast.List | ast.Tuple):
-                for text, line in _strings(listed.elts):
-                    file.want(text, line)
-            else:
-                file.declared.warnings.append(f"{file.name} computes its requirements, so they were not read from it.")
-
-
-def _strings(elements: list[ast.expr]) -> Iterator[tuple[str, int]]:
-    for element in elements:
-        if isinstance(element, ast.Constant) and isinstance(element.value, str) and element.value.strip():
-            yield element.value.partition(" #")[0], element.lineno

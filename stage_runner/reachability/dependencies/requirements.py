@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
-from stage_runner.reachability.dependencies.declared import Declared, DependencyFile, bad_file
+from stage_runner.reachability.dependencies.declared import Declared, DependencyFile, archived_release, bad_file
 
 MAX_DEPTH = 50
 COMMENT = re.compile(r"(^|\s)#.*")
 OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 TRAILING_OPTIONS = re.compile(r"\s--[a-z].*")
 LOCATION = re.compile(r"[\w+]+://|file:|[.~/\\$]|[A-Za-z]:\\|[^\s@;]*(/|\.(whl|zip|tar\.gz)(\s|$))")
-ARCHIVE_NAME = re.compile(r"([A-Za-z][\w.-]*?)-(\d[\w.!+]*?)(-[\w.-]+\.whl|\.zip|\.tar\.gz)$")
+REMOTE = re.compile(r"(?!file:)[\w+]+(://[^/]*|@[^:]*:)")
+AFTER_REPOSITORY = re.compile(r"(/(-/)?(archive|zipball|tarball)/.*|(\.git|\.zip|\.tar\.gz)?/?([@#?].*)?)$")
 # pip-compile says under each pin what asked for it.
 VIA_PROJECT = re.compile(r"-r\s|\((pyproject\.toml|setup\.\w+)\)")
 IGNORED_OPTIONS = {
@@ -60,7 +60,7 @@ def _read(declared: Declared, path: Path, *, constraining: bool, seen: set[tuple
         elif name in ("-i", "--index-url", "--extra-index-url"):
             declared.indexes += value.split()[:1]
         elif name in ("-e", "--editable") or (not name and LOCATION.match(line)):
-            _read_location(file, number, value)
+            read_location(file, value, number)
         elif not name:
             wanted = file.parse(TRAILING_OPTIONS.sub("", line), number)
             if re.search(r"#\s*via\b", comments) and not VIA_PROJECT.search(comments):
@@ -88,13 +88,14 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str, str]]:
         yield number, " ".join("".join(parts).split()), "".join(comments)
 
 
-def _read_location(file: DependencyFile, number: int, location: str) -> None:
-    address = unquote(location.split()[0]) if location else ""
-    if archive := ARCHIVE_NAME.fullmatch(address.partition("#")[0].rpartition("/")[2]):
-        file.want(f"{archive[1]}=={archive[2]}", number)
-    elif not re.match(r"(?!file:)[\w+]+(://|@)", address):
-        return  # a folder of the project, whose own files are read where they lie
-    elif egg := re.search(r"[#&]egg=([\w.-]+)", address):
-        file.want(egg[1], number, elsewhere=True)
-    else:
-        file.want(re.sub(r"(\.git|\.zip|\.tar\.gz)?([@#].*)?$", "", address.rpartition("/")[2]), number, elsewhere=True)
+def read_location(file: DependencyFile, location: str, number: int | None = None) -> None:
+    """A path or a URL. A folder of the project is passed over, since its own files are read where they lie."""
+    address = location.partition(" ")[0]
+    if re.match(r"[\w.-]+(\[.*\])?\s*@\s*[\w+]+://", location):
+        file.want(location, number)
+    elif archive := archived_release(address):
+        file.want("==".join(archive), number)
+    elif host := REMOTE.match(address):
+        egg = re.search(r"[#&]egg=([\w.-]+)", address)
+        name = egg[1] if egg else AFTER_REPOSITORY.sub("", address[host.end() :], count=1).rpartition("/")[2]
+        file.want(name, number, elsewhere=True)

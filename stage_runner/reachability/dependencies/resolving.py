@@ -3,12 +3,13 @@
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from stage_runner.contracts.audit import Dependency
 from stage_runner.contracts.base import ProblemError
@@ -16,7 +17,13 @@ from stage_runner.reachability.dependencies.declared import Declared, Wanted, ba
 from stage_runner.reachability.dependencies.index import UnavailableError
 from stage_runner.reachability.dependencies.layout import Release
 from stage_runner.reachability.dependencies.releases import PARALLEL_DOWNLOADS, Releases
-from stage_runner.reachability.dependencies.versions import applies, applies_somewhere, parse_version, sortable
+from stage_runner.reachability.dependencies.versions import (
+    allows_python,
+    applies,
+    applies_somewhere,
+    parse_version,
+    sortable,
+)
 
 MAX_ROUNDS = 40
 MAX_DEPENDENCIES = 5000
@@ -42,7 +49,7 @@ class Resolver:
             if wanted.name not in declared.own_names or wanted.locked
             if applies_somewhere(wanted.requirement.marker, python if python_is_given else None)
         ]
-        self._fetched: dict[tuple[str, str], Release | str] = {}
+        self._fetched: dict[tuple[str, str], Release | str] = {}  # or why it could not be had
 
     def resolve(self) -> list[Dependency]:
         chosen: list[Dependency] = []
@@ -57,6 +64,7 @@ class Resolver:
             else:
                 self._declared.warnings.append("The unpinned versions do not settle. Audit a lock file instead.")
         self._note_dependents(chosen)
+        self._warn_of_unmet(chosen)
         return sorted(chosen, key=lambda each: (each.name, sortable(each.version)))
 
     def _demands(self, chosen: list[Dependency]) -> dict[str, Demand]:
@@ -84,11 +92,8 @@ class Resolver:
         return demands
 
     def _requirements(self, dependency: Dependency) -> list[Requirement]:
-        release, requirements = self._fetched.get((dependency.name, dependency.version)), []
-        for text in release.requires if isinstance(release, Release) else []:
-            with suppress(InvalidRequirement):
-                requirements.append(Requirement(text))
-        return requirements
+        release = self._fetched.get((dependency.name, dependency.version))
+        return list(filter(None, map(_requirement, release.requires))) if isinstance(release, Release) else []
 
     def _choose(self, item: tuple[str, Demand]) -> list[Dependency]:
         name, demand = item
@@ -123,18 +128,12 @@ class Resolver:
             files,
             key=lambda file: (
                 not file.yanked,
-                self._supports_python(file.requires_python),
+                allows_python(file.requires_python or "", self._python),
                 not sortable(file.version).is_prerelease,
                 sortable(file.version),
             ),
         )
         return best.version, f"the newest release{f' that meets {met}' if met else ''} for Python {self._python}"
-
-    def _supports_python(self, specifier: str | None) -> bool:
-        try:
-            return SpecifierSet(specifier or "").contains(self._python + ".99" * (self._python.count(".") < 2))
-        except InvalidSpecifier:
-            return True
 
     def _dependency(
         self, name: str, version: str, demand: Demand, declared: Wanted | None, unavailable: str | None = None
@@ -160,13 +159,38 @@ class Resolver:
         )
 
     def _note_dependents(self, chosen: list[Dependency]) -> None:
-        dependents = defaultdict(set)
-        extras: dict[str, set[str]] = defaultdict(set)
+        needs = [(dependency.name, need) for dependency in chosen for need in self._requirements(dependency)]
+        asked = [wanted.requirement for wanted in self._wanted]
+        asked += [need for _, need in needs if applies(need.marker, self._python)]
+        extras: dict[str, set[str]] = defaultdict(lambda: {""})
+        for requirement in asked:
+            extras[canonicalize_name(requirement.name)] |= requirement.extras
+        certain: dict[str, set[str]] = defaultdict(set)
+        possible: dict[str, set[str]] = defaultdict(set)
+        for name, need in needs:
+            is_met = any(applies(need.marker, self._python, extra) for extra in extras[name])
+            (certain if is_met else possible)[canonicalize_name(need.name)].add(name)
+        for dependency in chosen:
+            # A lock file does not always say which extra or platform an entry is for.
+            dependents = certain[dependency.name] or (set() if dependency.direct else possible[dependency.name])
+            dependency.required_by = sorted(dependents - {dependency.name})
+
+    def _warn_of_unmet(self, chosen: list[Dependency]) -> None:
+        """A pin stands for every mention of its package, which is wrong where a lock file is out of date."""
+        versions: dict[str, list[Version]] = defaultdict(list)
+        for dependency in chosen:
+            versions[dependency.name] += filter(None, [parse_version(dependency.version)])
         for wanted in self._wanted:
-            extras[wanted.name] |= wanted.requirement.extras
-        for dependency in chosen:
-            for need in self._requirements(dependency):
-                if any(applies(need.marker, self._python, extra) for extra in ("", *extras[dependency.name])):
-                    dependents[str(canonicalize_name(need.name))].add(dependency.name)
-        for dependency in chosen:
-            dependency.required_by = sorted(dependents[dependency.name])
+            specifier, audited = wanted.requirement.specifier, versions[wanted.name]
+            if audited and not wanted.pin and not any(specifier.contains(each, prereleases=True) for each in audited):
+                self._declared.warnings.append(
+                    f"{wanted.file} asks for {wanted.name}{specifier}, but {audited[0]} is pinned and was audited."
+                )
+
+
+@cache
+def _requirement(text: str) -> Requirement | None:
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        return None

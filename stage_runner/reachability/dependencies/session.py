@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
 from stage_runner.context import StageContext
 from stage_runner.contracts.audit import AuditFolder
 from stage_runner.contracts.source import ORIGIN_FILE, SourceOrigin
@@ -15,7 +13,7 @@ from stage_runner.fetching.web import Web
 from stage_runner.reachability.dependencies.declared import Declared
 from stage_runner.reachability.dependencies.discovery import read_project
 from stage_runner.reachability.dependencies.releases import Releases
-from stage_runner.reachability.dependencies.versions import EVERY_PYTHON, parse_version
+from stage_runner.reachability.dependencies.versions import EVERY_PYTHON, allows_python, parse_version
 
 
 @contextmanager
@@ -59,8 +57,5 @@ def python_for(declared: Declared) -> str:
         version = parse_version(file.read_text(errors="replace").partition("\n")[0])
         if version and version.major == 3 and len(version.release) > 1:
             return version.base_version
-    try:
-        allowed = [each for each in EVERY_PYTHON if SpecifierSet(declared.requires_python).contains(f"{each}.99")]
-    except InvalidSpecifier:
-        allowed = []
+    allowed = [each for each in EVERY_PYTHON if allows_python(declared.requires_python, each)]
     return min(allowed or EVERY_PYTHON, key=lambda each: abs(int(each[2:]) - sys.version_info.minor))

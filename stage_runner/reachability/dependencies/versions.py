@@ -2,8 +2,10 @@
 
 import re
 from functools import cache
+from itertools import product
 
 from packaging.markers import Marker, UndefinedComparison, UndefinedEnvironmentName
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 SYSTEMS = {"linux": ("posix", "Linux"), "darwin": ("posix", "Darwin"), "win32": ("nt", "Windows")}
@@ -25,12 +27,28 @@ def sortable(text: str) -> Version:
     return parse_version(text) or Version(numbers[0] if numbers else "0")
 
 
+def public(text: str) -> str:
+    """A build such as 2.1+cpu has the faults of the release that it was made from."""
+    return text.partition("+")[0]
+
+
+def allows_python(specifier: str, python: str) -> bool:
+    try:
+        return SpecifierSet(specifier).contains(_newest_of(python))
+    except InvalidSpecifier:
+        return True
+
+
+def _newest_of(python: str) -> str:
+    return python if python.count(".") > 1 else f"{python}.99"
+
+
 def applies(
     marker: Marker | None, python: str, extra: str = "", system: str = "linux", machine: str = "x86_64"
 ) -> bool:
     environment = {
         "python_version": ".".join(python.split(".")[:2]),
-        "python_full_version": python if python.count(".") > 1 else f"{python}.99",
+        "python_full_version": _newest_of(python),
         "sys_platform": system,
         "os_name": SYSTEMS[system][0],
         "platform_system": SYSTEMS[system][1],
@@ -45,7 +63,8 @@ def applies(
 
 def applies_somewhere(marker: Marker | None, python: str | None) -> bool:
     """A project is not deployed only where it is audited."""
-    if marker is None or re.search(r"\bextra\b|implementation|platform_release", str(marker)):
+    if marker is None or re.search(r"implementation|platform_(release|version)", str(marker)):
         return True
-    pythons = [python] if python else EVERY_PYTHON
-    return any(applies(marker, each, "", system, cpu) for each in pythons for system in SYSTEMS for cpu in MACHINES)
+    extras = ["", *re.findall(r'extra == "(.*?)"', str(marker))]
+    places = product([python] if python else EVERY_PYTHON, extras, SYSTEMS, MACHINES)
+    return any(applies(marker, *place) for place in places)
