@@ -31,6 +31,7 @@ POLICY = "; ".join(
 )
 NOT_BUILT = (
     "Harrow is running, but its dashboard was not built. In a clone, `make setup` builds it.\n"
+    "After `pip install`, `harrow doctor` gives the command.\n"
     "Tasks are at /api/tasks, and /openapi.json describes the API.\n"
 )
 

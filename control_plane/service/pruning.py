@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from control_plane import untrusted
 from control_plane.output import OutputFolder
+from control_plane.service.inheritance import MAX_FINDING_BYTES, MAX_FINDING_FILES
 from control_plane.store import tasks as task_store
 from control_plane.store.database import Store, now
 from control_plane.store.findings import UNRESOLVED
@@ -61,6 +62,18 @@ def _remove(connection: Connection, output: OutputFolder, row: Record) -> None:
         connection.execute(submissions.delete().where(submissions.c.job_id == job_id))
     for path in (output.task(row.folder).root, output.records(row.id)):
         _throw_away(path, output)
+    _keep_fixed_findings(connection, output, row)
+
+
+def _keep_fixed_findings(connection: Connection, output: OutputFolder, row: Record) -> None:
+    """Later tasks replay these to notice a regression. A full volume must not stop the pruning that cures it."""
+    folder = output.task(row.folder)
+    trash = output.root / f"{TRASH_PREFIX}{folder.root.name}"
+    fixed = sa.select(findings.c.id).where(findings.c.last_job_id == row.id, findings.c.status == "fixed")
+    for report in (folder.crashes / finding_id for finding_id in connection.scalars(fixed)):
+        with suppress(OSError):
+            relative = report.relative_to(folder.root)
+            untrusted.copy_files(trash, relative, report, max_files=MAX_FINDING_FILES, max_bytes=MAX_FINDING_BYTES)
 
 
 def _prune_kernels(store: Store, output: OutputFolder, report: PruneReport) -> list[str]:

@@ -141,6 +141,7 @@ def test_pruning_keeps_open_findings_the_latest_corpus_and_running_tasks(plane):
     repro(plane, "fixed")
     assert with_bug.job_id in plane.service.prune(0).removed
     assert plane.service.finding("bug1").status == "fixed"
+    assert inherited(fuzz(plane, verdict=None))["crashes/bug1/input"] == with_bug.job_id
 
 
 @pytest.fixture
