@@ -104,11 +104,17 @@ def _where_found(client: "Client", finding: "FindingView", ref: str | None) -> t
     from control_plane.output import UPLOAD
     from stage_runner.contracts.base import ProblemError
 
-    original = client.get(finding.last_job_id).spec
+    remedy = "Name the source as it is now, with --source."
+    try:
+        original = client.get(finding.last_job_id).spec
+    except ProblemError as failure:
+        if failure.problem.code != "not_found":
+            raise
+        raise ProblemError("bad_source", f"The task that found {finding.id} was pruned.", remedy) from None
     assert original
     if UPLOAD.fullmatch(original.code_url):
         message = f"Finding {finding.id} was found in an upload, which no later fix can be in."
-        raise ProblemError("bad_source", message, "Name the source as it is now, with --source.")
+        raise ProblemError("bad_source", message, remedy)
     return original.code_url, ref or original.ref
 
 

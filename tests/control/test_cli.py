@@ -84,13 +84,17 @@ def test_only_a_real_bug_that_is_not_dismissed_gives_status_1(fuzz, harrow):
     assert json.loads(harrow("findings", "reopen", "bug1", "--json")[1])["status"] == "open"
 
 
-def test_a_finding_from_an_upload_is_not_replayed_on_that_same_upload(harrow, small_plane):
+def test_a_replay_asks_for_the_source_where_the_original_was_an_upload_or_is_gone(harrow, small_plane):
     (upload := small_plane.service.output.uploads / "abcd").mkdir(parents=True)
     (upload / "lib.tar").write_text("as it was")
     small_plane.replica()
     small_plane.ended(small_plane.submit(scripted(code_url="upload:abcd", result={"findings": [BUG]})))
     status, _, said = harrow("repro", "bug1")
-    assert (status, "--source" in said) == (2, True), said
+    assert (status, "upload" in said, "--source" in said) == (2, True, True), said
+    harrow("findings", "dismiss", "bug1", "--reason", "So that its task can go.")
+    assert "Removed 1 task." in harrow("prune", "--older-than", "0")[1]
+    status, _, said = harrow("repro", "bug1")
+    assert (status, "pruned" in said, "--source" in said) == (2, True, True), said
 
 
 def test_tasks_show_logs_and_prune_look_at_earlier_tasks(fuzz, harrow):

@@ -2,8 +2,8 @@ import { keepPreviousData, queryOptions } from "@tanstack/react-query";
 import { answer, api, ApiError, artifactUrl, isActive, type Job } from "./client";
 import type { operations } from "./schema";
 
-export type TaskFilter = NonNullable<operations["list_tasks"]["parameters"]["query"]>;
-export type FindingFilter = NonNullable<operations["list_findings"]["parameters"]["query"]>;
+type TaskFilter = NonNullable<operations["list_tasks"]["parameters"]["query"]>;
+type FindingFilter = NonNullable<operations["list_findings"]["parameters"]["query"]>;
 
 const REFRESH_MS = 3000;
 export const MAX_FILE_BYTES = 8 << 20;

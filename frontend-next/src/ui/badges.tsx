@@ -3,7 +3,7 @@ import { CircleCheck, CirclePause, CircleX, Clock, LoaderCircle } from "lucide-r
 import type { ReactNode } from "react";
 import type { Job, Stage } from "@/api/client";
 
-export type Tone = "good" | "doubtful" | "bad" | "accent" | "muted";
+type Tone = "good" | "doubtful" | "bad" | "accent" | "muted";
 
 export function Badge({ tone = "muted", children }: { tone?: Tone; children: ReactNode }) {
   return (

@@ -94,7 +94,7 @@ export function useFields(stored: Values) {
   return { values, faults, attached, blame, set, read, reset: () => setEdits({}) };
 }
 
-export type FormState = ReturnType<typeof useFields>;
+type FormState = ReturnType<typeof useFields>;
 
 export const Fields = ({ fields, form }: { fields: Field[]; form: FormState }) => (
   <Box sx={{ display: "grid", gap: 2, gridTemplateColumns: { xs: "1fr", sm: "1fr 1fr" } }}>
