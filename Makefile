@@ -20,7 +20,7 @@ test-browser:
 	$(BIN)/python frontend-next/export.py --packages
 	$(BIN)/pytest -n 2 --dist loadfile tests/browser
 
-# Against the cluster in KUBECONFIG. docs/deploying.md says what it needs.
+# Against the cluster in KUBECONFIG. docs/developing.md says what it needs.
 test-cluster: setup
 	scripts/load-test-images
 	$(BIN)/pytest tests/cluster
