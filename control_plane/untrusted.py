@@ -108,7 +108,7 @@ def copy_files(root: Path, relative: PurePath | str, destination: Path, *, max_f
             source = _open_regular(name, folder)
         except OSError:
             continue
-        with source, (destination / parent / name).open("wb") as target:
+        with source, open(f"{destination}/{parent}/{name}", "wb") as target:  # noqa: PTH123 - a Path each is slow
             shutil.copyfileobj(source, target)
         copied += 1
         max_bytes -= status.st_size

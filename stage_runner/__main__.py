@@ -1,5 +1,6 @@
 """`python -m stage_runner REQUEST`: run one stage, and write its result beside the request."""
 
+import gc
 import importlib
 import logging
 import os
@@ -45,5 +46,6 @@ def _killed_for_memory() -> bool:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # a stage makes many objects and few cycles
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     run_stage(Path(sys.argv[1]))

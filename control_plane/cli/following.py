@@ -18,6 +18,7 @@ from control_plane.views import ACTIVE, JobView
 from stage_runner.contracts.base import ProblemError
 
 POLL_SECONDS = 0.25
+SHORT_POLL_SECONDS, SHORT_TASK_SECONDS = 0.08, 5  # the wait would be a good part of a short task
 LOG_LINE_SECONDS = 10  # between progress lines, where they cannot be redrawn
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -76,9 +77,10 @@ def _follow(client: Client, job: JobView, stop_requests: list[int]) -> JobView:
     told = {stage.key for stage in job.stages if stage.finished_at}
     stop_sent = False
     next_line = time.monotonic() + LOG_LINE_SECONDS
+    short_until = time.monotonic() + SHORT_TASK_SECONDS
     with Live(console=errors, auto_refresh=False, transient=True, redirect_stdout=False) as live:
         while job.status in ACTIVE:
-            time.sleep(POLL_SECONDS)
+            time.sleep(POLL_SECONDS if time.monotonic() > short_until else SHORT_POLL_SECONDS)
             if stop_requests and not stop_sent:
                 stop_sent = True
                 _stop(client, job)

@@ -3,15 +3,14 @@
 import os
 import re
 import shutil
-import stat
 import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from control_plane import untrusted
 from control_plane.output import UPLOAD, OutputFolder
+from control_plane.service.snapshots import take_snapshot
 from control_plane.settings import Settings
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
@@ -20,7 +19,6 @@ from stage_runner.contracts.source import ORIGIN_FILE, PLACED_NAME, GitAddress, 
 ARCHIVE_SUFFIX = re.compile(r"(\.orig)?\.(tar(\.\w{2,4})?|tgz|tbz2?|txz|zip)$", re.IGNORECASE)
 VERSION_SUFFIX = re.compile(r"[-_]v?\d+\.\d[\w.+~-]*$")
 NAMELESS = re.compile(r"|v?\d[\d.]*|main|master|src|source|archive|download", re.IGNORECASE)  # as forges name downloads
-VERSION_CONTROL = {".git", ".hg", ".svn"}
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def place(
     elif path.is_dir():
         origin.form, origin.commit = "folder", _commit(path)
         ours = {settings.home.resolve(), settings.output.resolve()}
-        _copy_folder(path, folder.source, budget.model_copy(), ours, earlier)
+        origin.fingerprint = take_snapshot(path, folder, budget.model_copy(), ours, earlier)
     elif path.is_file():
         origin.form = "archive"
         budget.model_copy().spend(path.stat().st_size)
@@ -114,61 +112,6 @@ def place_file(named: str, destination: Path, settings: Settings) -> None:
         raise ProblemError("bad_input", f"{path or named} is neither a file nor an upload.", "Check the path.")
     SourceBudget(max_bytes=settings.max_source_mb << 20, max_files=1).spend(path.stat().st_size)
     shutil.copyfile(path, destination)
-
-
-def _copy_folder(
-    root: Path, destination: Path, budget: SourceBudget, ours: set[Path], earlier: TaskFolder | None
-) -> None:
-    """Everything is counted before anything is copied, so that a wrong folder is refused quickly.
-
-    Paths are plain strings here: on a tree the size of Linux, pathlib would take longer than the file system.
-    """
-    entries: list[tuple[str, os.stat_result]] = []
-    pending, skipped, top = [str(root)], {*map(str, ours), str(destination.parent)}, len(str(root))
-    while pending:
-        for entry in os.scandir(pending.pop()):
-            if entry.name in VERSION_CONTROL or entry.path in skipped:
-                continue
-            status = entry.stat(follow_symlinks=False)
-            budget.spend(status.st_size)
-            entries.append((entry.path, status))
-            if stat.S_ISDIR(status.st_mode):
-                pending.append(entry.path)
-    snapshot, taken_at = _snapshot_of(earlier)
-    for path, status in entries:
-        copy = f"{destination}/{path[top:]}"
-        if stat.S_ISDIR(status.st_mode):
-            Path(copy).mkdir()
-        elif stat.S_ISREG(status.st_mode):
-            if status.st_ctime_ns < taken_at and _link_if_same(f"{snapshot}/{path[top:]}", status, copy):
-                continue
-            shutil.copy2(path, copy, follow_symlinks=False)  # with its times, which decide what `make` regenerates
-            Path(copy).chmod(0o755 if status.st_mode & stat.S_IXUSR else 0o644)
-        elif stat.S_ISLNK(status.st_mode):
-            target = Path(path).readlink()
-            Path(copy).symlink_to(os.path.relpath(target, Path(path).parent) if target.is_relative_to(root) else target)
-
-
-def _snapshot_of(earlier: TaskFolder | None) -> tuple[str, int]:
-    """Its source, which no stage can write, and when that was copied."""
-    with suppress(OSError):
-        if earlier and not earlier.source.is_symlink():
-            return str(earlier.source), (earlier.inputs / ORIGIN_FILE).lstat().st_mtime_ns
-    return "", 0
-
-
-def _link_if_same(earlier: str, status: os.stat_result, copy: str) -> bool:
-    """Tasks on an unchanged file share one copy of it, which saves a gigabyte each on a large tree."""
-    try:
-        found = os.lstat(earlier)
-        same = (found.st_size, found.st_mtime_ns) == (status.st_size, status.st_mtime_ns) and stat.S_ISREG(
-            found.st_mode
-        )
-        if same:
-            os.link(earlier, copy, follow_symlinks=False)
-    except OSError:  # it is new, or the volume has no hard links
-        return False
-    return same
 
 
 def _commit(folder: Path) -> str | None:

@@ -26,9 +26,9 @@ class SourceBudget(Model):
     bytes_spent: int = 0
     files_spent: int = 0
 
-    def spend(self, size: int) -> None:
-        """Count one more file, before it is written."""
-        self.files_spent += 1
+    def spend(self, size: int, files: int = 1) -> None:
+        """Count more files, before they are written."""
+        self.files_spent += files
         self.bytes_spent += size
         if self.files_spent > self.max_files:
             raise _too_large(f"{self.max_files:,} files", "HARROW_MAX_SOURCE_FILES")
@@ -44,6 +44,7 @@ class SourceOrigin(Document):
 
     form: Literal["url", "folder", "archive", "repository"]
     commit: str | None = None  # of a folder that is a git checkout
+    fingerprint: str | None = None  # of a folder: the same only while no file of it has changed
     remote: str | None = None  # what a repository's relative submodule URLs start from
     # For a task from the API: the private hosts that it and its submodules may use. None restricts nothing.
     private_hosts: list[str] | None = None

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from stage_runner.context import StageContext
 from stage_runner.contracts.function import CallSite, FunctionPlace, IndexKind, Parameter
 from stage_runner.contracts.library import LibraryBuild
+from stage_runner.contracts.source import ORIGIN_FILE, SourceOrigin
+from stage_runner.documents import load
 from stage_runner.knowledge.callers import find_callers
 from stage_runner.knowledge.mentions import Mentions
 from stage_runner.knowledge.outline import Definition
@@ -31,9 +33,10 @@ MAX_BUNDLE_CHARACTERS = 200_000
 def open_index(context: StageContext) -> SourceIndex:
     folder = context.folder
     earlier = folder.earlier / "cache" / "mentions"
-    return SourceIndex(
-        folder.source, Mentions.of(folder.source, folder.cache / "mentions", earlier, context.request.cores)
-    )
+    origin = folder.inputs / ORIGIN_FILE
+    fingerprint = load(origin, SourceOrigin).fingerprint if origin.exists() else None
+    mentions = Mentions.of(folder.source, folder.cache / "mentions", earlier, context.request.cores, fingerprint)
+    return SourceIndex(folder.source, mentions)
 
 
 def compiled_definitions(

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from stage_runner.documents import write_atomically
 
-VERSION = 1
+VERSION = 2
 SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp")
 MAX_FILE_BYTES = 32 << 20
 # A larger file with no brace in it lists constants. Only its includers need it, and they find it by its path.
@@ -42,17 +42,26 @@ class Mentions:
     _bits: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, root: Path, cache: Path, earlier: Path | None = None, cores: int = 1) -> "Mentions":
-        """Read from `cache` or `earlier`, if no file has changed. Otherwise made, and stored in `cache`."""
-        stamps = _stamps(root)
-        files = list(stamps)
-        path = cache / f"{hashlib.sha256(repr((VERSION, stamps)).encode()).hexdigest()[:24]}.npy"
+    def of(
+        cls, root: Path, cache: Path, earlier: Path | None = None, cores: int = 1, fingerprint: str | None = None
+    ) -> "Mentions":
+        """Read from `cache` or `earlier`, if no file has changed. Otherwise made, and stored in `cache`.
+
+        The tree's `fingerprint`, where it has one, spares a look at each file.
+        """
+        stamps = None if fingerprint else _stamps(root)
+        path = cache / f"{hashlib.sha256(repr((VERSION, fingerprint or stamps)).encode()).hexdigest()[:24]}.npy"
+        listed = path.with_suffix(".txt")
         if not path.exists():
             shutil.rmtree(cache, ignore_errors=True)
-            inherited = earlier / path.name if earlier else None
-            write_atomically(
-                path, inherited.read_bytes() if inherited and inherited.exists() else _index(root, files, cores)
-            )
+            if earlier and (earlier / path.name).exists() and (earlier / listed.name).exists():
+                for each in (listed, path):
+                    write_atomically(each, (earlier / each.name).read_bytes())
+            else:
+                files = list(stamps or _stamps(root))
+                write_atomically(listed, "\n".join(files).encode())
+                write_atomically(path, _index(root, files, cores))
+        files = listed.read_text("utf-8").splitlines()
         stored = np.load(path, mmap_mode="r").view(np.ndarray)
         table = 8 * (len(files) + 1)
         return cls(files, stored[:table].view(np.int64), stored[table:])

@@ -31,6 +31,7 @@ class SourceIndex:
         self._visible = cache(lambda file: mentions.numbers_of(self.included_by(file)))
         self._files_with = cache(mentions.files_with)
         self._headers_named = cache(self._ending_in)
+        self._nearest = cache(self._nearest_named)
 
     def functions_named(self, name: str, among: list[str] | None = None) -> list[Definition]:
         """Files that mention it only on indented lines are read if they are few, or if no other file defines it."""
@@ -137,6 +138,10 @@ class SourceIndex:
         beside = os.path.normpath(f"{file.rpartition('/')[0] or '.'}/{name}")
         if quoted and beside in self._by_name.get(beside.rpartition("/")[2], ()):
             return [beside]
+        return self._nearest(file.rpartition("/")[0], name, quoted)
+
+    def _nearest_named(self, folder: str, name: str, quoted: bool) -> list[str]:
+        file = f"{folder}/file".lstrip("/")
         ranked = sorted((self.remoteness(each, file), each) for each in self._headers_named(name))
         near = [each for remoteness, each in ranked if not any(remoteness[:2])]
         # Where this processor has no such header, the build links the generic one in its place.

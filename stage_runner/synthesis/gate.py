@@ -12,7 +12,7 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.crashes.symbolizer import symbolise
-from stage_runner.seeds.corpus import add_inputs, input_names, read_input
+from stage_runner.seeds.corpus import add_inputs, sample_inputs
 from stage_runner.toolchain.process import run_bounded
 from stage_runner.toolchain.sanitizers import sanitizer_environment
 
@@ -31,8 +31,7 @@ def objection_to(
     binary, corpus = folder.binary(harness.name).absolute(), folder.corpus(harness.name)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        seeds = (read_input(corpus, each) or b"" for each in input_names(corpus)[:MAX_SEEDS])
-        add_inputs(scratch / "inputs", [*PROBES, *seeds])
+        add_inputs(scratch / "inputs", [*PROBES, *sample_inputs(corpus, MAX_SEEDS)])
         if not (objection := _examine(binary, scratch, build, harness, target)) or not is_patient:
             return objection
         # A check of magic bytes can turn every seed away. What this finds is thrown away with the folder.

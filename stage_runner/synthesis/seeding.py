@@ -7,7 +7,7 @@ from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.documents import load, write_atomically
 from stage_runner.fuzzing.aside import names_aside
-from stage_runner.seeds.corpus import add_inputs, input_names, read_input
+from stage_runner.seeds.corpus import add_inputs, input_names, read_input, sample_inputs
 from stage_runner.seeds.seeder import Seeder
 from stage_runner.synthesis.callbacks import only_listens
 from stage_runner.synthesis.knowledge import Knowledge
@@ -16,6 +16,7 @@ from stage_runner.synthesis.sequence_seeds import SequenceSeeds
 
 MAX_LISTENERS = 32
 MAX_VARIED = 150
+MAX_READ = 5000
 
 
 def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harness: Harness) -> None:
@@ -36,7 +37,7 @@ def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harne
 def vary_seeds(folder: TaskFolder, knowledge: Knowledge, pipeline: PlannedHarness) -> None:
     """A pipeline's sample files again, with every listener attached and with the other calls of each step."""
     corpus = folder.corpus(pipeline.name)
-    programs = (decode(read_input(corpus, name) or b"") for name in input_names(corpus))
+    programs = map(decode, sample_inputs(corpus, MAX_READ))
     payloads = sorted((program.payload for program in programs if not program.records), key=len)
     varied = _varied(knowledge, pipeline, payloads[:: len(payloads) // MAX_VARIED + 1])
     add_inputs(corpus, (program.encode() for program in varied))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
-from stage_runner.seeds.corpus import input_names, read_input
+from stage_runner.seeds.corpus import sample_inputs
 from stage_runner.seeds.seeder import FALLBACK_SEEDS
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
@@ -54,7 +54,7 @@ class SequenceSeeds:
             yield from self._reading_back(call)
 
     def _inherit(self, corpus: Path, script: tuple[Record, ...]) -> None:
-        inputs = [data for name in input_names(corpus) if (data := read_input(corpus, name))]
+        inputs = [data for data in sample_inputs(corpus, 4 * MAX_INHERITED) if data]
         programs = [decode(data) for data in sorted(inputs, key=len) if len(data) <= MAX_INHERITED_BYTES]
         self.inherited.append([Program(each.payload, each.records or script) for each in programs[:MAX_INHERITED]])
         samples = [each.payload for each in programs if not each.records and len(each.payload) < MAX_DOCUMENT_BYTES]

@@ -11,7 +11,7 @@ from stage_runner.contracts.library import LibraryBuild
 from stage_runner.contracts.ownership import Ownership
 from stage_runner.contracts.plan import ExecutionPlan, PlannedCall, PlannedHarness
 from stage_runner.documents import save
-from stage_runner.seeds.corpus import input_names, read_input
+from stage_runner.seeds.corpus import sample_inputs
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.compiling import compile_pruning
 from stage_runner.synthesis.constraints import Constraints, remember
@@ -31,6 +31,7 @@ LONGEST_SHAKEDOWN = 60.0
 SURVEY_SAMPLES = 6
 SHAKEDOWN_SAMPLES = 300
 MAX_SAMPLE_BYTES = 3000
+MAX_INPUTS_READ = 5000
 ANY_INPUT = b"0123456789 abcdefghij " * 4
 
 
@@ -109,8 +110,7 @@ def _samples(folder: TaskFolder, plan: ExecutionPlan, most: int) -> dict[str, li
     """Seeds of a range of sizes, for the calls that read them."""
     samples = {"": [ANY_INPUT]}
     for harness in plan.harnesses:
-        corpus = folder.corpus(harness.name)
-        inputs = (read_input(corpus, name) for name in input_names(corpus))
+        inputs = sample_inputs(folder.corpus(harness.name), MAX_INPUTS_READ)
         seeds = sorted(
             (data for data in inputs if data and len(data) <= MAX_SAMPLE_BYTES and not data.endswith(MAGIC)), key=len
         )
