@@ -57,6 +57,13 @@ def test_aliases_are_merged_and_withdrawn_records_skipped(new_audit):
     assert found.data.age_days > 300
 
 
+def test_a_summary_says_what_is_wrong_and_not_what_the_package_is(new_audit):
+    stored = record(
+        "TEST-1", "big-bird", details="Big Bird is a library for singing. Long songs use all memory. Sorry."
+    )
+    assert matches(new_audit(PROJECT, [stored])).advisories[0].summary == "Long songs use all memory"
+
+
 def test_the_fix_is_compared_with_the_last_final_release_before_it(new_audit, index):
     for version in ("1.0", "1.4", "1.5rc1", "1.5.1", "2"):
         index.publish("big-bird", version, {"bird.py": ""})

@@ -90,13 +90,15 @@ def test_an_index_that_fails_is_an_error_where_a_version_depends_on_it(new_audit
         new_audit({"requirements.txt": "worm"}).run("dependencies")
 
 
-def test_an_index_gets_its_password_and_no_file_does(new_audit, index, monkeypatch):
+def test_an_index_gets_its_password_and_no_file_does(new_audit, index, monkeypatch, caplog):
+    caplog.set_level("INFO")  # as in a stage's log
     index.authorization = "Basic " + base64.b64encode(b"me:hunter2").decode()
     index.publish("worm", "1", {"worm.py": ""})
     monkeypatch.setenv(INDEXES_VARIABLE, json.dumps([index.url.replace("://", "://me:hunter2@")]))
     task = new_audit({"requirements.txt": "worm"})
     assert resolved(task)["worm"].imports == ["worm"]
     assert not any(b"hunter2" in path.read_bytes() for path in task.folder.root.rglob("*") if path.is_file())
+    assert "hunter2" not in caplog.text
 
 
 @pytest.mark.parametrize("private_hosts", [None, []])

@@ -13,6 +13,8 @@ from stage_runner.reachability.dependencies.versions import parse_version, publi
 MAX_DETAILS = 20_000
 MAX_SUMMARY = 160
 MAX_REFERENCES = 20
+# Many texts begin by saying what the package is.
+INTRODUCTION = re.compile(r"(?!.*(vulnerab|flaw|issue|attack|affected|allows|injection))(\S+ ){1,6}is (an?|the) ", re.I)
 
 
 class Range(BaseModel):
@@ -80,6 +82,9 @@ class Record(BaseModel):
     def about(self, package: str) -> list[Affected]:
         return [each for each in self.affected or [] if each.name == package]
 
+    def ranges(self, package: str) -> list[Range]:
+        return [each for affected in self.about(package) for each in affected.ranges or []]
+
     def affects(self, package: str, version: str) -> bool:
         return any(each.holds(version) for each in self.about(package))
 
@@ -98,7 +103,7 @@ def _merged(package: str, version: str, group: list[Record]) -> Advisory:
     # The Python ecosystem's own id comes first, so that a finding has one id online and offline.
     group = sorted(group, key=lambda record: (not record.id.startswith("PYSEC-"), record.id))
     details = "\n\n".join(dict.fromkeys(record.details.strip() for record in group if record.details))
-    summary = next((record.summary for record in group if record.summary), None) or re.split(r"\.\s", details)[0]
+    summary = next((record.summary for record in group if record.summary), None) or _first_statement(details)
     summary = " ".join(summary.split())
     references = dict.fromkeys(each.get("url", "") for record in group for each in record.references or [])
     return Advisory(
@@ -114,6 +119,11 @@ def _merged(package: str, version: str, group: list[Record]) -> Advisory:
     )
 
 
+def _first_statement(details: str) -> str:
+    sentences = re.split(r"\.\s", " ".join(details[:MAX_DETAILS].split()))
+    return next((each for each in sentences if not INTRODUCTION.match(each)), sentences[0])
+
+
 def _severities(group: list[Record]) -> Iterator[str]:
     for record in group:
         if isinstance(word := (record.database_specific or {}).get("severity"), str):
@@ -123,7 +133,7 @@ def _severities(group: list[Record]) -> Iterator[str]:
 
 def _fix(package: str, version: str, group: list[Record]) -> str | None:
     """The nearest later version that none of the records calls affected."""
-    ranges = [each for record in group for affected in record.about(package) for each in affected.ranges or []]
+    ranges = [each for record in group for each in record.ranges(package)]
     later = sorted(fix for each in ranges for fix in each.fixes() if fix > sortable(public(version)))
     clean = [fix for fix in later if not any(each.holds(fix) for each in ranges)]
     return str((clean or later)[0]) if later else None
