@@ -1,20 +1,18 @@
 """How well Harrow turns a machine into executions.
 
-    python benchmarks/fuzzing_efficiency.py cores SOURCE --time 10m
-    python benchmarks/fuzzing_efficiency.py speed TASK_FOLDER
+    python -m benchmarks.fuzzing_efficiency cores SOURCE --time 10m
+    python -m benchmarks.fuzzing_efficiency speed TASK_FOLDER
 
 `cores` runs a task, and says where its cores' time went. `speed` takes a finished task, and fuzzes its harnesses on
 from their corpora, once under the `run` stage and once under bare libFuzzer with its default options.
 """
 
 import argparse
-import json
 import os
 import re
 import resource
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -24,6 +22,7 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.tasks import harrow
 from stage_runner.context import StageContext
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.fuzzing import RunParams
@@ -38,13 +37,11 @@ from stage_runner.toolchain.linking import link_harness
 from stage_runner.toolchain.process import run_bounded
 
 
-def measure_cores(source: str, budget: str, home: Path) -> None:
-    command = [str(Path(sys.executable).with_name("harrow")), "fuzz", source, "--time", budget, "--fresh", "--json"]
-    printed = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | {"HARROW_HOME": str(home)}).stdout
-    job, cores = json.loads(printed), len(os.sched_getaffinity(0))
-    if job["status"] != "success":
-        sys.exit(str(job["error"]))
-    fuzzing, elapsed = job["result"]["fuzz_cpu_seconds"], job["elapsed_seconds"]
+def measure_cores(source: str, budget: str, home: Path) -> tuple[float, Path]:
+    """The share of the cores' time, over the whole command, that executed inputs; and the task's folder."""
+    began, cores = time.monotonic(), len(os.sched_getaffinity(0))
+    job = harrow(home, "fuzz", source, "--time", budget, "--fresh")
+    fuzzing, elapsed = job["result"]["fuzz_cpu_seconds"], time.monotonic() - began
     by_stage = Counter[str]()
     in_rounds = 0.0
     for stage in job["stages"]:
@@ -57,9 +54,10 @@ def measure_cores(source: str, budget: str, home: Path) -> None:
     print(f"A round was under way for {in_rounds / elapsed:.1%} of the time")
     print(f"Stages' CPU that was not fuzzing: {sum(by_stage.values()) - fuzzing:.0f} s")
     print("CPU s by stage:", ", ".join(f"{name} {seconds:.1f}" for name, seconds in by_stage.items()))
+    return fuzzing / (cores * elapsed), Path(job["output_dir"])
 
 
-def measure_speed(task: Path, cpu_seconds: int, most: int, scratch: Path) -> None:
+def measure_speed(task: Path, cpu_seconds: int, most: int, scratch: Path) -> list[float]:
     original = TaskFolder(task)
     folder = TaskFolder(shutil.copytree(task, scratch / "task", symlinks=True))
     build = load(folder.build_strategy, LibraryBuild)
@@ -77,6 +75,7 @@ def measure_speed(task: Path, cpu_seconds: int, most: int, scratch: Path) -> Non
         edges = [edges_of(bare, inputs) for inputs in (corpus, folder.corpus(harness.name))]
         print(f"{harness.name[:40]:40} {theirs:9.0f} {ours:9.0f} {ratios[-1]:6.2f} {edges[0]:10} {edges[1]:12}")
     print(f"Executions per CPU second: geometric mean {statistics.geometric_mean(ratios):.2f}x")
+    return ratios
 
 
 def under_libfuzzer(binary: Path, harness: Harness, dictionary: Path, corpus: Path, cpu_seconds: int) -> float:

@@ -3,7 +3,6 @@
 python -m benchmarks.scheduling overhead SOURCE   from one stage's result to the next stage's first instruction
 python -m benchmarks.scheduling stored            list and get over HTTP, with 100,000 stored tasks
 python -m benchmarks.scheduling waiting           one replica's memory and CPU, with 1,000 waiting tasks
-python -m benchmarks.scheduling help              `harrow --help`
 """
 
 import argparse
@@ -138,17 +137,17 @@ def waiting(_: argparse.Namespace) -> None:
         print(f"list meanwhile: {percentiles(times)}")
 
 
-def help_time(_: argparse.Namespace) -> None:
+def help_seconds() -> list[float]:
     times = []
     for _run in range(20):
         began = time.monotonic()
         subprocess.run([*HARROW, "--help"], capture_output=True, check=True)
         times.append(time.monotonic() - began)
-    print(percentiles(times))
+    return times
 
 
 def main() -> None:
-    benchmarks = {"overhead": overhead, "stored": stored, "waiting": waiting, "help": help_time}
+    benchmarks = {"overhead": overhead, "stored": stored, "waiting": waiting}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("source", nargs="?", default="examples/inifile")
