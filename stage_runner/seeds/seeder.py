@@ -4,6 +4,7 @@ Names only hint at what a function accepts. So `prepare` takes a few likely seed
 `add_accepted` later runs every candidate through the built harness and keeps those that reach new code.
 """
 
+import math
 import re
 import tempfile
 import time
@@ -38,6 +39,7 @@ FILES_OF_AN_INCIDENTAL_FORMAT = 3
 MOST_REPOSITORY_WORDS = 400
 MOST_CRASHING_SEEDS = 3
 FIRST_BATCH = 300
+SECONDS_OF_A_CRASH = 0.01  # with the restart; every seed of the first batch may be one
 WALL_SECONDS_OF_A_CPU_SECOND = 10  # on a busy machine
 # Every harness gets these, so that none starts from nothing: text, and something that compresses.
 FALLBACK_SEEDS = [b"a", b"0123456789 abcdefghij " * 8]
@@ -86,7 +88,7 @@ class Seeder:
         command += ["-detect_leaks=0", "-close_fd_mask=3", "kept"]
         environment = sanitizer_environment(leaks=False, symbolize=False, malloc_context_size=0)
         candidates = iter(dict.fromkeys(self._candidates(harness)))
-        spent, size = 0.0, FIRST_BATCH
+        spent, size = 0.0, min(FIRST_BATCH, math.ceil(cpu_seconds / SECONDS_OF_A_CRASH))
         chosen.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=chosen.parent) as name:
             scratch = Path(name)

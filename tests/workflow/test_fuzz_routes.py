@@ -133,6 +133,15 @@ def test_trying_seeds_counts_toward_the_cpu_budget():
     assert sum(params["cpu_seconds"] for params in task.params("run")) < 55
 
 
+def test_seeds_that_overrun_the_cpu_budget_still_leave_a_round():
+    task = simulate(by_stage(build={"fuzz_cpu_seconds": 4}), fuzz_cpu_budget=3)
+    assert [params["cpu_seconds"] for params in task.params("run")] == [1]
+
+
+def test_a_crash_is_not_judged_without_the_probe_even_after_the_only_round():
+    assert simulate(by_stage(run=[CRASH]), fuzz_cpu_budget=1).stages[5:8] == ["run", "probe", "crash-triage"]
+
+
 def test_the_last_rounds_crashes_are_judged_in_time():
     task = simulate(lambda call: {"new_crashes": [call.key]} if call.stage == "run" else None, total_time_budget=120)
     assert len(task.result["findings"]) == task.result["rounds"]

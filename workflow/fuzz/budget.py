@@ -72,7 +72,11 @@ def round_size(state: FuzzState) -> tuple[float, float | None]:
     """The next round's wall and CPU seconds."""
     wall_left = max(time_to_fuzz(state), min(time_left(state) / 2, SHORTEST_ROUND))
     wall = min(_share(state, wall_left), state.spec.run_time_budget or LONGEST_ROUND)
-    return wall, _share(state, cpu_left(state)) if state.spec.fuzz_cpu_budget else None
+    if not (total := state.spec.fuzz_cpu_budget):
+        return wall, None
+    # Slow seeds may have overrun their share, and that must not cost the task its only round.
+    least = 0 if state.result.rounds else min(total, SHORTEST_ROUND) / 2
+    return wall, _share(state, max(cpu_left(state), least))
 
 
 def _share(state: FuzzState, left: float) -> float:

@@ -50,6 +50,8 @@ def _waits_for_model(state: FuzzState) -> bool:
 
 def _next_chore(state: FuzzState) -> Step | None:
     steps = list(JUDGING) if budget.time_before_report(state) > 0 else []
+    if steps and state.crashes.new:
+        steps.insert(0, "probe")  # even with no round to come: it tells a caller's mistake from a bug
     if will_fuzz_again(state):
         steps += PREPARING
         # Coverage says little about harnesses that have not had a round yet.
