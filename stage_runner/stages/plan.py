@@ -19,7 +19,7 @@ def run(context: StageContext, params: PlanParams) -> PlanOutput:
     earlier = load_or_empty(folder.execution_plan, ExecutionPlan)
     candidates = find_candidates(knowledge)
     plan = plan_harnesses(knowledge, candidates, earlier)
-    favour_changed_code(folder, knowledge.catalog, plan, context.request.spec.changes)
+    favour_changed_code(folder, knowledge, candidates, plan, context.request.spec.changes)
     write_plan(folder, knowledge, plan, describe_targets(knowledge, candidates, plan))
     # A killed attempt may have stored this very plan, so compare with what was written from one.
     written = {path.stem for path in folder.harnesses.glob("*.c*")}

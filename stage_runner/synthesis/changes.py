@@ -1,32 +1,58 @@
 """Putting first the harnesses that can reach changed code."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from tree_sitter import Node
 
 from stage_runner.contracts.changes import ChangedLines
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.library import LibraryBuild
-from stage_runner.contracts.plan import ExecutionPlan
+from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.documents import load
 from stage_runner.knowledge.references import References, Symbol
 from stage_runner.knowledge.syntax import descendants, find_all, text_of
 from stage_runner.seeds.samples import source_files
-from stage_runner.synthesis.calls import Catalog
+from stage_runner.synthesis.candidates import Candidate
+from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.pipelines import plan_pipelines
 from stage_runner.toolchain.sources import is_header, language_of
 
 FAVOUR = 10
+MAX_ADDED_PIPELINES = 4
 
 
-def favour_changed_code(folder: TaskFolder, catalog: Catalog, plan: ExecutionPlan, changes: list[ChangedLines]) -> None:
+def favour_changed_code(
+    folder: TaskFolder,
+    knowledge: Knowledge,
+    candidates: list[Candidate],
+    plan: ExecutionPlan,
+    changes: list[ChangedLines],
+) -> None:
+    """A change that no pipeline reaches gets its own, however little code that holds, as only those run at first."""
     if not changes:
         return
     build = load(folder.build_strategy, LibraryBuild)
     references = References(folder, build)
     changed = _changed_symbols(folder, build, references, changes)
+
+    def reached_by(keys: Iterable[str]) -> set[Symbol]:
+        entries = (knowledge.catalog.calls[key].function.symbol for key in keys)
+        return changed.intersection(symbol for symbol, _ in references.reachable(entries))
+
+    pipelines = [harness for harness in plan.harnesses if harness.shape == "pipeline"]
+    missed = changed - reached_by(each.call for harness in pipelines for each in harness.calls)
+    added: list[PlannedHarness] = []
+    for candidate in candidates:
+        if not missed or len(added) == MAX_ADDED_PIPELINES:
+            break
+        if not candidate.entry.is_guessed and (gained := missed & reached_by([candidate.entry.key])):
+            added += plan_pipelines([candidate], knowledge)
+            added[-1].weight = max((harness.weight for harness in pipelines), default=1)
+            missed -= gained
+    plan.harnesses += added
     for harness in plan.harnesses:
-        entries = (catalog.calls[each.call].function.symbol for each in harness.calls)
-        if any(symbol in changed for symbol, _ in references.reachable(entries)):
+        if reached_by(each.call for each in harness.calls):
             harness.weight *= FAVOUR
 
 

@@ -13,6 +13,7 @@ def select_functions(catalog: Catalog, project: ProjectFile) -> None:
     if included := matching_names("include_functions", project.include_functions, names):
         calls = list(catalog.calls.values())
         kept = {call for call in calls if call.function.name in included}
+        made = {kind for call in kept if not call.needs for kind in call.makes}
         # Those that make and destroy their objects come along; a maker that needs one of the same sort adds nothing.
         while (
             helpers := {
@@ -20,7 +21,7 @@ def select_functions(catalog: Catalog, project: ProjectFile) -> None:
                 for kind in {kind for each in kept for kind in (*each.needs, *each.makes)}
                 for call in calls
                 if (kind in call.needs and catalog.types.destroys(call.function))
-                or (kind in call.makes and kind not in call.needs and any(kind in each.needs for each in kept))
+                or (kind in {*call.makes} - {*call.needs} - made and any(kind in each.needs for each in kept))
             }
             - kept
         ):

@@ -28,6 +28,25 @@ def test_the_harness_that_reaches_a_changed_line_gets_most_of_the_cpu(built_task
     assert weights[first] > 3 * weights[second]
 
 
+def test_a_change_to_a_function_too_small_for_a_pipeline_gets_one(built_task):
+    tests = "".join(f"  if (n > {at} && s[{at}] == {at}) sink(s);\n" for at in range(120))
+    library = {
+        "two.h": LIBRARY["two.h"],
+        "two.c": '#include "two.h"\nint parse_two(const char *s, size_t n) { return n && *s; }\n'
+        "static volatile char last;\n__attribute__((noinline)) static void sink(const char *s) { last = *s; }\n"
+        f"int parse_one(const char *s, size_t n) {{\n{tests}  return 0;\n}}\n",
+    }
+
+    def planned(**spec):
+        task = built_task(library, **spec)
+        task.run("plan")
+        harnesses = load(task.folder.execution_plan, ExecutionPlan).harnesses
+        return [each.name for each in sorted(harnesses, key=lambda each: -each.weight)]
+
+    assert planned() == ["parse_one"]
+    assert planned(changes=[ChangedLines(file="two.c", first=2, last=2)]) == ["parse_two", "parse_one"]
+
+
 def test_changed_lines_are_read_whatever_the_files_are_called_or_hold(tmp_path):
     write_files(tmp_path, {"lib/a b é.c": "1\n2\n3\n4\n5\n", "lib/gone.c": "x\n", "outside.c": "x\n"})
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]

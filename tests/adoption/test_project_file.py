@@ -40,6 +40,13 @@ def test_the_file_sets_the_build_the_headers_the_functions_and_the_seeds(built_t
     assert b"a named seed" in [read_input(corpus, name) for name in input_names(corpus)]
 
 
+def test_no_other_maker_is_called_where_an_included_function_makes_the_object(built_task):
+    library = LIBRARY | {"box.h": LIBRARY["box.h"] + "box *box_read(const char *text);\n"}
+    library["code/box.c"] += "box *box_read(const char *text) { return box_parse(text, 1); }\n"
+    library["harrow.toml"] = LIBRARY["harrow.toml"].replace('"box_de*"', '"box_depth", "box_parse"')
+    assert set(Knowledge.of(built_task(library).folder).catalog.calls) == {"box_parse", "box_depth", "box_free"}
+
+
 def test_a_function_that_is_not_there_is_an_error_with_the_nearest_name(built_task):
     task = built_task(LIBRARY)
     (task.folder.source / "harrow.toml").write_text('exclude_functions = ["box_dbug"]')
