@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -17,7 +18,7 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness, HarnessIndex
 from stage_runner.contracts.library import LibraryBuild
 from stage_runner.coverage.index import BranchIndex, Numbers
-from stage_runner.coverage.replaying import compile_runtime, link_replay_binary, replay, replay_binary
+from stage_runner.coverage.replaying import Status, compile_runtime, link_replay_binary, replay, replay_binary
 from stage_runner.coverage.store import BATCH, InputStore
 from stage_runner.documents import load, load_or_empty
 from stage_runner.seeds.corpus import input_names, read_input
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 SHARE_OF_STAGE = 0.7  # of its time; the rest is for whatever the stage does with the result
 MOST_BATCH_BYTES = 32 << 20
+MANY_CRASHES = 200
 
 
 @dataclass
@@ -43,13 +45,13 @@ class Subject:
 class Measurement:
     """Only what is new costs time: inputs that were not replayed before, and harnesses that changed."""
 
-    def __init__(self, folder: TaskFolder, *, cores: int = 1, seconds: float = 3600) -> None:
+    def __init__(self, folder: TaskFolder, *, cores: int = 1, seconds: float = 3600, is_final: bool = True) -> None:
         self.folder = folder
         self.build = load(folder.build_strategy, LibraryBuild)
         self.library_cpu_seconds = 0.0
         self.subjects: dict[str, Subject] = {}
         self.unmeasured: list[str] = []
-        self._cores = cores
+        self._cores, self._is_final = cores, is_final
         self._deadline = time.monotonic() + seconds
         self._directory = folder.coverage / "inputs"
         self.index = BranchIndex.load(self._directory / "index.npz")
@@ -63,8 +65,9 @@ class Measurement:
             list(pool.map(self._replay_new_inputs, self.subjects.values()))
 
     @classmethod
-    def for_stage(cls, context: StageContext) -> "Measurement":
-        return cls(context.folder, cores=context.request.cores, seconds=SHARE_OF_STAGE * context.seconds_left)
+    def for_stage(cls, context: StageContext, *, is_final: bool = True) -> "Measurement":
+        seconds = SHARE_OF_STAGE * context.seconds_left
+        return cls(context.folder, cores=context.request.cores, seconds=seconds, is_final=is_final)
 
     @property
     def seconds_left(self) -> float:
@@ -124,8 +127,12 @@ class Measurement:
 
     def _replay_new_inputs(self, subject: Subject) -> None:
         corpus = self.folder.corpus(subject.harness.name)
-        pending = [name for name in input_names(corpus) if name not in subject.store.statuses]
+        present, statuses = input_names(corpus), subject.store.statuses
+        pending = [name for name in present if name not in statuses]
+        ended = Counter(map(statuses.get, present))
         while pending and self.seconds_left > 0:
+            if not self._is_final and ended[Status.CRASHED] > max(MANY_CRASHES, ended[Status.FINISHED]):
+                break  # each costs a fork and shows nothing, and the fuzzer will soon have set them aside
             batch: dict[str, bytes] = {}
             size = 0
             while pending and len(batch) < BATCH and size < MOST_BATCH_BYTES:
@@ -134,6 +141,7 @@ class Measurement:
                     size += len(data)
             runs = replay(subject.binary, self.index, list(batch.values()), self.seconds_left).executions
             names = list(batch)[: len(runs)]
+            ended.update(run.status for run in runs)
             subject.store.add(self.index, names, [len(batch[name]) for name in names], runs)
             if len(runs) < len(batch):
                 pending += list(batch)[len(runs) :]

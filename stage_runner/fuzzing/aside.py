@@ -26,9 +26,8 @@ def seek_and_set_aside(folder: TaskFolder, harness: Harness, crash_of: dict[byte
             _move(corpus, aside_folder(folder, harness.name) / crash, name)
 
 
-def names_aside(folder: TaskFolder) -> set[str]:
-    """Of any harness."""
-    return {name for place in aside_folder(folder, "").glob("*/*/") for name in input_names(place)}
+def count_aside(folder: TaskFolder, harness: str) -> int:
+    return sum(len(input_names(place)) for place in aside_folder(folder, harness).glob("*/"))
 
 
 def restore_seeds(folder: TaskFolder, harness: str) -> None:

@@ -46,7 +46,7 @@ def find_samples(folder: TaskFolder) -> list[SampleGroup]:
 
 def source_files(folder: TaskFolder) -> list[Path]:
     """Links are left out: one could lead anywhere, and what is read here ends up in the task's output."""
-    return [path for path in list_files(folder.source) if not (folder.source / path).is_symlink()]
+    return list_files(folder.source, links=False)
 
 
 def is_among_tests(relative: Path) -> bool:

@@ -8,7 +8,7 @@ import math
 import re
 import tempfile
 import time
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -31,7 +31,7 @@ FIRST_FILES = 8
 FIRST_EXAMPLES = 6
 MOST_FILES = 600
 MOST_FILE_BYTES = 2 << 20
-MOST_NAMED = 10_000
+MOST_NAMED, MOST_NAMED_FOR_A_SEQUENCE = 10_000, 300
 MOST_NAMED_BYTES = 32 << 20
 MOST_EXAMPLES = 5000
 MOST_EXAMPLE_BYTES = 1 << 20
@@ -51,18 +51,16 @@ class Seeder:
     def __init__(self, folder: TaskFolder, build: LibraryBuild, api: Api) -> None:
         self.folder, self.build, self.api = folder, build, api
 
-    def prepare(self, harness: Harness, without: Container[str] = ()) -> None:
-        """Add to the harness's dictionary, and put a few likely seeds in its corpus. Nothing is removed.
-
-        `without` holds the names of inputs to leave out.
-        """
+    def prepare(self, harness: Harness) -> None:
+        """Add to the harness's dictionary, and put a few likely seeds in its corpus. Nothing is removed."""
         add_words(self.folder.dictionary(harness.name), self._words(harness))
         files = (data for data in self._files(harness) if len(data) <= harness.max_len)
         passed = self._passed_to(harness)
         examples = (example.data for example in self._examples if passed.search(example.context))
         seeds = [*islice(files, FIRST_FILES), *islice(examples, FIRST_EXAMPLES)]
-        seeds = [data for data in (*self._named_seeds, *seeds) if input_name(data) not in without]
-        add_inputs(self.folder.corpus(harness.name), seeds or FALLBACK_SEEDS)
+        # The other harnesses try every one, and a sequence starts from their corpora too.
+        named = self._named_seeds[: MOST_NAMED_FOR_A_SEQUENCE if harness.shape == "sequence" else None]
+        add_inputs(self.folder.corpus(harness.name), [*named, *seeds] or FALLBACK_SEEDS)
 
     def add_accepted(self, harnesses: list[Harness], cpu_seconds: float, seconds: float) -> float:
         """Seed built harnesses with the candidates that reach new edges. Returns the CPU seconds of executing them.

@@ -13,7 +13,7 @@ from stage_runner.documents import load_or_empty, save
 
 
 def run(context: StageContext, params: CoverageAnalysisParams) -> CoverageAnalysisOutput:
-    measurement = Measurement.for_stage(context)
+    measurement = Measurement.for_stage(context, is_final=False)
     totals = measurement.totals()
     history = load_or_empty(context.folder.coverage_history, CoverageHistory)
     history.rounds = [review for review in history.rounds if review.round < params.round]

@@ -11,7 +11,7 @@ from stage_runner.documents import load, load_or_empty, save
 
 def run(context: StageContext, params: ImproveParams) -> ImproveOutput:
     folder = context.folder
-    trials = Trials(Measurement.for_stage(context), params.cpu_seconds)
+    trials = Trials(Measurement.for_stage(context, is_final=False), params.cpu_seconds)
     before = trials.branches_covered
     frontier = load(folder.frontier, Frontier)
     history = load_or_empty(folder.coverage_history, CoverageHistory)

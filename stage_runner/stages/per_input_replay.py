@@ -8,5 +8,5 @@ from stage_runner.coverage.measurement import Measurement
 
 
 def run(context: StageContext, params: NoParams) -> ReplayOutput:
-    measurement = Measurement.for_stage(context)
+    measurement = Measurement.for_stage(context, is_final=False)
     return ReplayOutput(inputs=measurement.inputs, blocked_branches=write_frontier(measurement).blocked_total)

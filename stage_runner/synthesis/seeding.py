@@ -6,7 +6,6 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
 from stage_runner.documents import load, write_atomically
-from stage_runner.fuzzing.aside import names_aside
 from stage_runner.seeds.corpus import add_inputs, input_names, read_input, sample_inputs
 from stage_runner.seeds.seeder import Seeder
 from stage_runner.synthesis.callbacks import only_listens
@@ -23,8 +22,7 @@ def seed_harness(folder: TaskFolder, knowledge: Knowledge, seeder: Seeder, harne
     """Once for each harness, however often it is regenerated."""
     if (seeded := folder.work / "seeded" / harness.name).exists():
         return
-    # A sequence begins with a pipeline's calls, and would only repeat that pipeline's crashes.
-    seeder.prepare(harness, names_aside(folder) if harness.shape == "sequence" else ())
+    seeder.prepare(harness)
     corpus, earlier = folder.corpus(harness.name), folder.earlier / "corpus" / harness.name
     add_inputs(corpus, (read_input(earlier, name) or b"" for name in input_names(earlier)))
     if harness.shape == "sequence":

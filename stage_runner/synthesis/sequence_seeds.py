@@ -1,10 +1,10 @@
 """First inputs for a sequence harness, derived from the plan. Nothing is run to find them."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.plan import ExecutionPlan, PlannedHarness
+from stage_runner.fuzzing.aside import count_aside
 from stage_runner.seeds.corpus import sample_inputs
 from stage_runner.seeds.seeder import FALLBACK_SEEDS
 from stage_runner.synthesis import words
@@ -18,6 +18,7 @@ from stage_runner.synthesis.program import LAST_OUTPUT, LITERAL, NULL_OBJECT, Pr
 
 MAX_INHERITED_BYTES = 8192
 MAX_INHERITED = 2500
+MANY_CRASHING = 500
 MAX_DOCUMENT_BYTES = 1000
 DOCUMENTS = 3
 WRITERS = 3
@@ -39,9 +40,10 @@ class SequenceSeeds:
         for pipeline in plan.harnesses:
             steps = [(knowledge.catalog.calls[each.call], each.repeats) for each in pipeline.calls if each.default]
             if pipeline.shape == "pipeline" and all(call in self.fields_of for call, _ in steps):
-                self._inherit(
-                    folder.corpus(pipeline.name), tuple(Record(call.id, (), repeats) for call, repeats in steps)
-                )
+                # Where seeds crash by the hundred, those that the pipeline has yet to try will do the same.
+                most = MANY_CRASHING if count_aside(folder, pipeline.name) > MANY_CRASHING else 4 * MAX_INHERITED
+                script = tuple(Record(call.id, (), repeats) for call, repeats in steps)
+                self._inherit(sample_inputs(folder.corpus(pipeline.name), most), script)
         self.payload = self.documents[0].payload if self.documents else FALLBACK_SEEDS[-1]
 
     def __iter__(self) -> Iterator[Program]:
@@ -53,9 +55,8 @@ class SequenceSeeds:
             yield from self._trying(call)
             yield from self._reading_back(call)
 
-    def _inherit(self, corpus: Path, script: tuple[Record, ...]) -> None:
-        inputs = [data for data in sample_inputs(corpus, 4 * MAX_INHERITED) if data]
-        programs = [decode(data) for data in sorted(inputs, key=len) if len(data) <= MAX_INHERITED_BYTES]
+    def _inherit(self, inputs: list[bytes], script: tuple[Record, ...]) -> None:
+        programs = [decode(data) for data in sorted(inputs, key=len) if 0 < len(data) <= MAX_INHERITED_BYTES]
         self.inherited.append([Program(each.payload, each.records or script) for each in programs[:MAX_INHERITED]])
         samples = [each.payload for each in programs if not each.records and len(each.payload) < MAX_DOCUMENT_BYTES]
         self.documents += [Program(payload, script) for payload in samples[:: -(len(samples) // DOCUMENTS + 1)]]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import TypeVar
 
@@ -72,14 +73,26 @@ def first_tier(items: list[T], is_preferred: Callable[[T], bool]) -> list[T]:
     return [item for item in items if is_preferred(item)] or items
 
 
-def list_files(root: Path) -> list[Path]:
+def list_files(root: Path, *, links: bool = True) -> list[Path]:
     """Every file outside hidden folders, relative to `root`, in a stable order."""
     found: list[Path] = []
-    for directory, folders, names in os.walk(root):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        base = Path(directory).relative_to(root)
-        found += [base / name for name in sorted(names) if Path(directory, name).is_file()]
-    return [path for path in found if str(path).isprintable()]  # a name that is not text cannot be stored
+    pending = [Path()]
+    while pending:
+        base = pending.pop()
+        with suppress(OSError):  # a build may leave a folder that cannot be read
+            # A name that is not text cannot be stored.
+            entries = sorted((each for each in os.scandir(root / base) if each.name.isprintable()), key=os.fspath)
+            folders = [each.name for each in entries if each.is_dir(follow_symlinks=False)]
+            pending += [base / name for name in reversed(folders) if not name.startswith(".")]
+            files = (
+                each for each in entries if each.is_file(follow_symlinks=False) or (links and _leads_to_file(each))
+            )
+            found += [base / each.name for each in files]
+    return found
+
+
+def _leads_to_file(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and Path(entry).is_file()
 
 
 def code_of(path: Path) -> bytes:

@@ -96,6 +96,15 @@ def test_an_input_that_crashes_hangs_or_exits_is_unknown_and_costs_the_others_no
     assert (summary.inputs, summary.unknown_inputs) == (3, 2)
 
 
+def test_a_corpus_that_mostly_crashes_is_replayed_whole_only_for_the_report(built_task, monkeypatch):
+    monkeypatch.setattr(measurement, "BATCH", 5)
+    monkeypatch.setattr(measurement, "MANY_CRASHES", 3)
+    task = built_task("ledger")
+    put_harness(task.folder, inputs=[b"boom%d" % number for number in range(12)])
+    waiting = [Measurement(task.folder, is_final=each).subjects["parse"].waiting for each in (False, False, True)]
+    assert waiting == [7, 7, 0]
+
+
 def test_only_new_inputs_are_replayed_until_the_harness_changes(built_task, monkeypatch):
     task = built_task("ledger")
     put_harness(task.folder, inputs=[b"HEAD"])
