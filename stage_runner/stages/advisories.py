@@ -20,11 +20,12 @@ def run(context: StageContext, params: NoParams) -> AdvisoriesOutput:
     if context.request.spec.advisories:
         found, data = feeds.from_zip(folder.advisory_zip, installed)
     else:
-        with closing(OsvApi(context.seconds_left)) as api:
+        certificates = folder.certificates if folder.certificates.exists() else None
+        with closing(OsvApi(context.seconds_left, certificates=certificates)) as api:
             found, data = feeds.from_api(api, DownloadCache(context.folder), installed)
     advisories = [each for release in installed for each in records.advisories(*release, found[release])]
     readable = {(each.name, each.version) for each in dependencies if not each.unavailable}
     with open_downloads(context) as (_, releases):
-        fetch_fixes([each for each in advisories if (each.package, each.version) in readable], releases)
+        fetch_fixes([each for each in advisories if (each.package, each.version) in readable], releases, found)
     save(folder.matches, Matches(data=data, advisories=advisories))
     return AdvisoriesOutput(advisories=len(advisories))
