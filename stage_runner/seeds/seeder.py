@@ -60,7 +60,7 @@ class Seeder:
         seeds = [*islice(files, FIRST_FILES), *islice(examples, FIRST_EXAMPLES)]
         # The other harnesses try every one, and a sequence starts from their corpora too.
         named = self._named_seeds[: MOST_NAMED_FOR_A_SEQUENCE if harness.shape == "sequence" else None]
-        add_inputs(self.folder.corpus(harness.name), [*named, *seeds] or FALLBACK_SEEDS)
+        self._add(harness, [*seeds, *named] or FALLBACK_SEEDS)
 
     def add_accepted(self, harnesses: list[Harness], cpu_seconds: float, seconds: float) -> float:
         """Seed built harnesses with the candidates that reach new edges. Returns the CPU seconds of executing them.
@@ -76,8 +76,13 @@ class Seeder:
                 spent += self._winnow(tester, chosen, (cpu_seconds - spent) / (len(formats) - done), deadline)
             accepted = [path.read_bytes() for path in chosen.iterdir()]
             for harness in alike:
-                add_inputs(self.folder.corpus(harness.name), accepted)
+                self._add(harness, accepted)
         return spent
+
+    def _add(self, harness: Harness, seeds: list[bytes]) -> None:
+        add_inputs(self.folder.corpus(harness.name), seeds)
+        if harness.shape == "pipeline":
+            add_inputs(first_seeds_folder(self.folder, harness.name), seeds[:MOST_FILES])
 
     def _winnow(self, harness: Harness, chosen: Path, cpu_seconds: float, deadline: float) -> float:
         """In growing batches, the likeliest first, so that running out of time loses only the least likely."""
@@ -102,7 +107,7 @@ class Seeder:
                     break  # each crash costs a restart, and the rest would do the same
             # A seed that crashes may have found a bug. In the corpus, the first round meets and reports it.
             crashing = sorted((path.read_bytes() for path in scratch.glob("crash-*")), key=len)
-            add_inputs(self.folder.corpus(harness.name), crashing[:MOST_CRASHING_SEEDS])
+            self._add(harness, crashing[:MOST_CRASHING_SEEDS])
             (scratch / "kept").rename(chosen)
         return spent
 
@@ -177,6 +182,11 @@ def accepted_seeds(folder: TaskFolder, harness: Harness) -> list[bytes]:
     own = _accepted_folder(folder, harness.format)
     paths = own.parent.glob("[0-9a-f]*/*") if harness.shape == "sequence" else own.glob("*")
     return [path.read_bytes() for path in sorted(paths) if path.stat().st_size <= harness.max_len]
+
+
+def first_seeds_folder(folder: TaskFolder, pipeline: str) -> Path:
+    """Its seeds as they were chosen. Its corpus soon has the fuzzer's finds among them, and none that crashes."""
+    return folder.work / "first-seeds" / pipeline
 
 
 def _accepted_folder(folder: TaskFolder, format_name: str) -> Path:

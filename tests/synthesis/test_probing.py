@@ -1,4 +1,7 @@
+import shutil
+
 from stage_runner.contracts.ownership import RESULT
+from stage_runner.seeds.corpus import add_inputs
 from stage_runner.synthesis.knowledge import Knowledge
 
 
@@ -52,3 +55,31 @@ int idle_lock(void) {
     task = built_task({"idle.h": header, "idle.c": code}, "plan", "probe")
     unsafe = Knowledge.of(task.folder).ownership.unsafe
     assert unsafe == dict.fromkeys(("idle_nap", "idle_lock"), "when probed, it hung")
+
+
+def test_a_missing_set_up_is_learned_from_seeds_that_the_fuzzer_has_already_set_aside(built_task):
+    header = """#include <stddef.h>
+typedef struct feed feed;
+feed *feed_create(void);
+void feed_destroy(feed *self);
+void feed_set_sink_fn(feed *self, void (*sink)(int));
+int feed_parse(feed *self, const char *data, size_t size);
+"""
+    code = """#include <stdlib.h>
+#include <string.h>
+#include "feed.h"
+struct feed { void (*sink)(int); };
+feed *feed_create(void) { return calloc(1, sizeof(feed)); }
+void feed_destroy(feed *self) { free(self); }
+void feed_set_sink_fn(feed *self, void (*sink)(int)) { self->sink = sink; }
+int feed_parse(feed *self, const char *data, size_t size) {
+  if (size > 4 && !memcmp(data, "FEED", 4)) self->sink(data[4]);
+  return 0;
+}
+"""
+    samples = {f"tests/data/{number}.feed": f"FEED {number}" for number in range(8)}
+    task = built_task({"feed.h": header, "feed.c": code, **samples}, "plan", "synthesize")
+    shutil.rmtree(task.folder.corpus("feed_parse"))
+    add_inputs(task.folder.corpus("feed_parse"), [b"x" * size for size in range(50)])
+    task.run("probe")
+    assert Knowledge.of(task.folder).ownership.effects["feed_parse"].prepared_by == ["feed_set_sink_fn"]

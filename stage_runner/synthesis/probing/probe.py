@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
@@ -12,6 +13,7 @@ from stage_runner.contracts.ownership import Ownership
 from stage_runner.contracts.plan import ExecutionPlan, PlannedCall, PlannedHarness
 from stage_runner.documents import save
 from stage_runner.seeds.corpus import sample_inputs
+from stage_runner.seeds.seeder import first_seeds_folder
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.compiling import compile_pruning
 from stage_runner.synthesis.constraints import Constraints, remember
@@ -110,12 +112,17 @@ def _samples(folder: TaskFolder, plan: ExecutionPlan, most: int) -> dict[str, li
     """Seeds of a range of sizes, for the calls that read them."""
     samples = {"": [ANY_INPUT]}
     for harness in plan.harnesses:
-        inputs = sample_inputs(folder.corpus(harness.name), MAX_INPUTS_READ)
-        seeds = sorted(
-            (data for data in inputs if data and len(data) <= MAX_SAMPLE_BYTES and not data.endswith(MAGIC)), key=len
-        )
-        if chosen := seeds[:: -(len(seeds) // most + 1)]:
+        # A call that lacks its set-up crashes on good seeds only, so the fuzzer's finds must not crowd those out.
+        seeds = _plain_inputs(first_seeds_folder(folder, harness.name))
+        if len(seeds) < most:
+            seeds |= _plain_inputs(folder.corpus(harness.name))
+        if chosen := sorted(seeds, key=lambda data: (len(data), data))[:: -(len(seeds) // most + 1)]:
             step = next((each.step for each in harness.calls if each.call == harness.entry), None)
             samples |= {each.call: chosen for each in harness.calls if each.step == step}
             samples[""].insert(-1, chosen[len(chosen) // 2])
     return samples
+
+
+def _plain_inputs(place: Path) -> set[bytes]:
+    inputs = sample_inputs(place, MAX_INPUTS_READ)
+    return {data for data in inputs if 0 < len(data) <= MAX_SAMPLE_BYTES and not data.endswith(MAGIC)}
