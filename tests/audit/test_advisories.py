@@ -71,6 +71,24 @@ def test_the_fix_is_compared_with_the_last_final_release_before_it(new_audit, in
 
 
 @pytest.mark.parametrize(
+    ("details", "compared"),
+    [
+        ("Bird before 1.2 is slow.", ("1.1", "1.3")),
+        ("This was patched in Bird version 1.4.", ("1.2", "1.4")),
+        ("Bird before 1.9, which was never published, is slow.", ("1.2", "1.3")),
+        ("Bird before 2.1, whose fix the older branch got too, is slow.", ("1.2", "1.3")),
+    ],
+)
+def test_where_the_text_disputes_the_records_fix_the_comparison_spans_both(new_audit, index, details, compared):
+    for version in ("1.0", "1.1", "1.2", "1.3", "1.4", "2.0", "2.1"):
+        index.publish("big-bird", version, {"bird.py": ""})
+    stored = record("TEST-1", "big-bird", "1.3", details)
+    stored["affected"][0]["ranges"][0]["events"] += [{"introduced": "2.0"}, {"fixed": "2.1"}]
+    (advisory,) = matches(new_audit(PROJECT, [stored])).advisories
+    assert (advisory.fixed_in, advisory.compared) == ("1.3", compared)
+
+
+@pytest.mark.parametrize(
     "content", [b"not a zip", zipped({}), zipped({"A.json": "{"}), zipped({"A.json": '{"id": "A"}'})]
 )
 def test_a_zip_without_usable_records_is_an_error_and_not_a_clean_result(new_audit, content):

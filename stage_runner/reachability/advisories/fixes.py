@@ -19,9 +19,7 @@ STATED_FIX = re.compile(
 )
 
 
-def fetch_fixes(
-    advisories: list[Advisory], releases: Releases, found: Mapping[tuple[str, str], list[Record]] | None = None
-) -> None:
+def fetch_fixes(advisories: list[Advisory], releases: Releases, found: Mapping[tuple[str, str], list[Record]]) -> None:
     """Sets `compared` wherever both releases can be had. `found` has the records of each installed release."""
 
     def versions(package: str) -> list[str]:
@@ -43,7 +41,7 @@ def fetch_fixes(
         packages = sorted({each.package for each in advisories if each.fixed_in})
         published = dict(zip(packages, pool.map(versions, packages), strict=True))
         pairs = [
-            (each, _around(each, (found or {}).get((each.package, each.version), []), published[each.package]))
+            (each, _around(each, found[each.package, each.version], published[each.package]))
             for each in advisories
             if each.fixed_in
         ]
