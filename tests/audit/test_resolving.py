@@ -10,6 +10,7 @@ from stage_runner.contracts.audit import INDEXES_VARIABLE, AuditFolder, Inventor
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.source import ORIGIN_FILE, SourceBudget, SourceOrigin
 from stage_runner.documents import load, save
+from stage_runner.reachability.dependencies.layout import MANIFEST, Release
 from tests.support.audits import Index
 
 
@@ -72,6 +73,14 @@ def test_a_source_archive_is_read_and_never_run(new_audit, index, tmp_path):
     found = resolved(new_audit({"requirements.txt": "bird==1"}))
     assert (found["bird"].imports, found["worm"].required_by) == (["tweet"], ["bird"])
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_releases_manifest_names_the_filters_that_its_templates_use(new_audit, index):
+    files = {"bird/page.html": "a|b {{ song|urlize }}{% filter upper %}", "bird/__init__.py": "'{{ a|lower }}'"}
+    index.publish("bird", "1", files)
+    (task := new_audit({"requirements.txt": "bird==1"})).run("dependencies")
+    manifest = load(AuditFolder(task.folder).release("bird", "1") / MANIFEST, Release)
+    assert manifest.template_filters == ["upper", "urlize"]
 
 
 def test_what_cannot_be_had_is_said(new_audit, index):

@@ -8,6 +8,7 @@ from email.parser import HeaderParser
 from pathlib import Path
 
 from stage_runner.contracts.base import Document, ProblemError
+from stage_runner.reachability import templates
 from stage_runner.reachability.dependencies.declared import Declared
 from stage_runner.reachability.dependencies.discovery import read_file
 from stage_runner.reachability.dependencies.setup_files import in_section
@@ -28,6 +29,7 @@ class Release(Document):
     native_modules: list[str] = []
     has_native_code: bool = False
     other_files: dict[str, int] = {}  # checksums, to tell which of them a fix changed
+    template_filters: list[str] = []  # that its own templates use
 
 
 def describe(root: Path) -> tuple[Release, dict[str, Path]]:
@@ -58,6 +60,7 @@ def describe(root: Path) -> tuple[Release, dict[str, Path]]:
         entry_points=_entry_points(text(f"{info}/entry_points.txt")),
         native_modules=sorted(set(native)),
         has_native_code=bool(native) or (not wheel and any(name.endswith(NATIVE_SOURCE) for name in files)),
+        template_filters=_template_filters(installed),
         other_files={
             name: zlib.crc32(path.read_bytes().replace(b"\r\n", b"\n"))
             for name, path in installed.items()
@@ -77,6 +80,15 @@ def _installed_from_source(files: dict[str, Path], top_level: set[str]) -> dict[
         tops -= {re.split(r"[/.]", name)[0] for name in installed} | set(PACKAGE_FOLDERS) - top_level
         installed |= {name: path for name, path in inside.items() if re.split(r"[/.]", name)[0] in tops}
     return {name: path for name, path in installed.items() if ".egg-info/" not in name}
+
+
+def _template_filters(installed: dict[str, Path]) -> list[str]:
+    texts = (
+        path.read_text(errors="replace")
+        for name, path in installed.items()
+        if name.endswith(templates.SUFFIXES) and path.stat().st_size <= templates.MAX_BYTES
+    )
+    return sorted({name for text in texts for name in templates.filters_in(text)})
 
 
 def _egg_requirements(text: str) -> list[str]:

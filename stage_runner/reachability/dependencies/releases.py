@@ -33,7 +33,7 @@ class Releases:
     def fetch(self, name: str, version: str) -> Release:
         destination = self._folder.release(name, version)
         if not destination.is_dir():
-            key = f"release 1 {self.index.identity} {name} {version}"
+            key = f"release 2 {self.index.identity} {name} {version}"
             with tempfile.TemporaryDirectory(dir=self._folder.releases, prefix=".") as scratch:
                 if (packed := self._cache.get(key)) is None:
                     self._cache.put(key, packed := self._download(name, version, Path(scratch)))
