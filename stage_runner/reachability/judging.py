@@ -4,7 +4,7 @@ import gc
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 
 from stage_runner.contracts.audit import Advisory, AuditFinding, AuditFolder, Dependency, Inventory
 from stage_runner.contracts.folder import TaskFolder
@@ -14,7 +14,8 @@ from stage_runner.reachability.flow.engine import Flow
 from stage_runner.reachability.flow.entries import explore
 from stage_runner.reachability.flow.program import Package, Program
 from stage_runner.reachability.flow.relevance import bystanders
-from stage_runner.reachability.locating.choosing import Location, locate
+from stage_runner.reachability.locating.choosing import locate
+from stage_runner.reachability.locating.location import Location
 from stage_runner.reachability.verdicts import Judge
 
 
@@ -55,7 +56,7 @@ def judge(
             passed_over = bystanders(packages.values(), {each.package for each in due.values()})
             flow = Flow(Program.of(task.source, list(packages.values()), overlay or {}, passed_over), deadline)
             judgement = Judge(flow, chosen)
-            finished = explore(flow, lambda: all(map(judgement.is_proved, locations.values())))  # noqa: B023
+            finished = explore(flow, partial(judgement.are_settled, [(due[at], locations[at]) for at in due]))
             findings |= {at: judgement.finding(each, locations[at], finished=finished) for at, each in due.items()}
     finally:
         gc.freeze()

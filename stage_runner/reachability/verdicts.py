@@ -1,16 +1,19 @@
 """From what the analysis reached to a verdict on one advisory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, starmap
 
 from stage_runner.contracts.audit import Advisory, AuditFinding, Dependency, Doubt, Step, VulnerableSymbol
 from stage_runner.reachability.flow.engine import Flow
 from stage_runner.reachability.flow.paths import Path, path_to, path_to_site, step
 from stage_runner.reachability.flow.program import SourceFile
 from stage_runner.reachability.flow.values import Frame, Level, Site
-from stage_runner.reachability.locating.choosing import Location
+from stage_runner.reachability.locating.location import NEGLIGIBLE, Location
 from stage_runner.reachability.locating.outline import Definition
+from stage_runner.reachability.sightings import Sighting, Watch, settled
 
 LOADING = re.compile(r"CDLL|dlopen|[Ll]oad_?([Ll]ibrary|op_library)|ExtensionFileLoader")
 MAX_SYMBOLS = 20
@@ -37,15 +40,32 @@ class Judge:
     flow: Flow
     dependencies: list[Dependency]
 
-    def is_proved(self, location: Location) -> bool:
-        likely = (each for each, suspect in location.suspects.items() if suspect.confidence == "likely")
-        return any(frame.level is Level.CERTAIN for each in likely for frame in self._frames(each))
+    def are_settled(self, located: list[tuple[Advisory, Location]]) -> bool:
+        """Each is proved or, once no more proofs can come from outside the tests, in doubt."""
+        watch, is_late = Watch(self.flow), self.flow.level > Level.CERTAIN
+
+        def is_settled(advisory: Advisory, location: Location) -> bool:
+            sightings = watch.sightings(location)
+            if settled(location, sightings) is Level.CERTAIN:
+                return True
+            doubts = chain(
+                self._native(advisory.package, location), self._other_doubts(advisory, location, finished=True)
+            )
+            is_doubted = settled(location, sightings, surely=False) in (Level.CERTAIN, Level.POSSIBLE)
+            return is_late and (is_doubted or any(not each.in_tests for each in doubts))
+
+        return all(starmap(is_settled, located))
+
+    @cached_property
+    def _watch(self) -> Watch:
+        return Watch(self.flow)
 
     def finding(self, advisory: Advisory, location: Location, *, finished: bool) -> AuditFinding:
-        leads = [*self._reached(location), *self._native(advisory.package, location)]
+        sightings = self._watch.sightings(location)
+        leads = [*self._reached(location, sightings), *self._native(advisory.package, location)]
         leads += self._other_doubts(advisory, location, finished=finished)
         leads.sort(key=lambda lead: (lead.in_tests, lead.doubt is not None))
-        symbols = _symbols(location)
+        symbols = _symbols(location, without=() if leads else sightings)
         finding = AuditFinding(**dict(advisory), verdict="unknown", reason="", symbols=symbols[:MAX_SYMBOLS])
         if not leads:
             return self._unreachable(finding, len(symbols))
@@ -57,43 +77,30 @@ class Judge:
             finding.doubts = list({lead.reason: _doubt(lead) for lead in leads if lead.doubt}.values())[:MAX_DOUBTS]
         return finding
 
-    def _frames(self, definition: Definition) -> list[Frame]:
-        """A class counts once it or a subclass is made, or one of its methods runs."""
-        name, frames = definition.name, []
-        for code in self.flow.codes.get(definition.source, {}).values():
-            if code.name == name or (definition.kind == "class" and code.name.startswith(f"{name}.")):
-                frames += code.frames
-        if definition.kind == "class":
-            frames += [
-                instance.frame
-                for instance in self.flow.classes.instances
-                for ancestor in instance.of.order[1:]
-                if ancestor.frame.code.name == name and ancestor.frame.code.source is definition.source
-            ]
-        return frames
-
-    def _reached(self, location: Location) -> Iterator[Lead]:
-        reached = [
-            (suspect.confidence, min(frames, key=lambda frame: frame.level), definition, suspect)
-            for definition, suspect in location.suspects.items()
-            if (frames := self._frames(definition))
-        ]
-        for confidence in ("likely", "possible"):
-            some = sorted((each for each in reached if each[0] == confidence), key=lambda each: each[1].level)
-            for _, frame, definition, suspect in some[:MAX_DOUBTS]:
-                title = f"{definition.source.module}.{definition.name}"
-                last = step(definition.source, definition.line, title, f"vulnerable: {suspect.reasons[0]}")
-                path = path_to(frame, frame.level, last)
-                if not frame.level.is_certain:
-                    at = path.steps[min(path.certain, len(path.steps) - 1)]
-                    cause = path.doubt or "the way there depends on values that are not known"
-                    reason = f"{title} may run: at {at.file}:{at.line}, {cause}."
-                    yield Lead(frame.level, path, reason, "dynamic", path.certain)
-                elif confidence == "likely":
-                    yield Lead(frame.level, path, f"{_start(path)} leads to {title}: {suspect.reasons[0]}.")
-                else:
-                    reason = f"{_start(path)} leads to {title}, which may or may not be at fault: {suspect.reasons[0]}."
-                    yield Lead(frame.level, replace(path, certain=len(path.steps) - 1), reason, "unlocated")
+    def _reached(self, location: Location, sightings: dict[Definition, Sighting]) -> Iterator[Lead]:
+        level, doubtful = settled(location, sightings), settled(location, sightings, surely=False)
+        order = sorted(
+            sightings.items(),
+            key=lambda each: (location.suspects[each[0]].confidence, each[1].level, -location.suspects[each[0]].share),
+        )
+        proofs = [each for each in order if level is not None and each[1].level.suffices_for(level)]
+        doubts = [each for each in order if not location.suspects[each[0]].is_gateway and doubtful is not None]
+        for is_proof, (definition, (frame, seen)) in [
+            *((True, each) for each in proofs[:1]),
+            *((False, each) for each in doubts[:MAX_DOUBTS]),
+        ]:
+            title, why = f"{definition.source.module}.{definition.name}", location.suspects[definition].reasons[0]
+            path = path_to(frame, seen, step(definition.source, definition.line, title, f"vulnerable: {why}"))
+            if is_proof and level is not None:
+                yield Lead(level, path, f"{_start(path)} leads to {title}: {why}.")
+            elif seen.is_certain:
+                reason = f"{_start(path)} leads to {title}, which may or may not be at fault: {why}."
+                yield Lead(max(seen, doubtful or seen), replace(path, certain=len(path.steps) - 1), reason, "unlocated")
+            else:
+                at = path.steps[min(path.certain, len(path.steps) - 1)]
+                cause = path.doubt or "the way there depends on values that are not known"
+                reason = f"{title} may run: at {at.file}:{at.line}, {cause}."
+                yield Lead(max(seen, doubtful or seen), path, reason, "dynamic", path.certain)
 
     def _native(self, package: str, location: Location) -> Iterator[Lead]:
         for used, (site, level) in self.flow.stdlib.native_uses.items():
@@ -210,7 +217,7 @@ def _doubt(lead: Lead) -> Doubt:
     )
 
 
-def _symbols(location: Location) -> list[VulnerableSymbol]:
+def _symbols(location: Location, without: Container[Definition]) -> list[VulnerableSymbol]:
     symbols = [
         VulnerableSymbol(
             **dict(definition.source.place(definition.line)),
@@ -220,5 +227,6 @@ def _symbols(location: Location) -> list[VulnerableSymbol]:
             reasons=suspect.reasons[:3],
         )
         for definition, suspect in location.suspects.items()
+        if definition not in without and (suspect.confidence == "likely" or suspect.share >= NEGLIGIBLE / 4)
     ]
     return sorted(symbols, key=lambda symbol: symbol.confidence)

@@ -64,8 +64,10 @@ def judged(tmp_path_factory):
         write_files(task.source, _files(project, "app.py"))
         repaired = {name: code.replace("FLAW", "FIXED") for name, code in library.items()}
         versions = {"1": older or library, "2": library, "3": fixed or repaired}
+        manifests = {"3": release | {"other_files": release.pop("fixed_files", {})}}
         releases = {
-            ("lib", version): (_files(files, "lib/__init__.py"), release) for version, files in versions.items()
+            ("lib", version): (_files(files, "lib/__init__.py"), manifests.get(version, release))
+            for version, files in versions.items()
         }
         releases |= {(name, "1"): (_files(code, f"{name}.py"), {}) for name, code in (others or {}).items()}
         for (name, version), (files, manifest) in releases.items():

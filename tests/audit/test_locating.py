@@ -1,6 +1,6 @@
 """Working out the vulnerable code from an advisory's text and its fix."""
 
-BYSTANDERS = "".join(f"def chore{number}():\n    return 'FLAW'\n" for number in range(6))
+BYSTANDERS = "".join(f"def chore{number}():\n    return 'FLAW{number}'\n" for number in range(6))
 
 
 def suspects(finding, confidence="likely"):
@@ -99,4 +99,58 @@ def test_what_the_text_names_counts_though_the_fixed_release_left_it_alone(judge
     library = {"lib/__init__.py": BYSTANDERS + keys, "lib/uri_check.py": "def is_uri():\n    pass"}
     assert judged("import lib\nlib.Key3().write_key()", library, text="A race in write_key.").verdict == "reachable"
     text = "A chore in the uri_check functions is slow."
-    assert judged("from lib.uri_check import *\nis_uri()", library, text=text).verdict == "unknown"
+    assert judged("from lib.uri_check import *\nis_uri()", library, text=text).verdict == "reachable"
+
+
+def release(**bodies):
+    return "import os, re\n" + "".join(f"def {name}(x):\n    {body}\n" for name, body in bodies.items())
+
+
+def test_the_kind_of_weakness_picks_the_change_that_cures_it(judged):
+    before = release(first="return os.path.join('a', x)", second="return [x]", third="return x.title()")
+    after = release(
+        first="return os.path.realpath(os.path.join('a', os.path.basename(x)))",
+        second="return [x, x]",
+        third="return x",
+    )
+    finding = judged("import lib\nlib.third(1)", before, fixed=after, text="It allows directory traversal.")
+    assert (suspects(finding), finding.verdict) == ({"first"}, "unreachable")
+    assert "cures such a fault" in finding.symbols[0].reasons[0]
+
+
+def test_modernised_code_is_no_fix(judged):
+    before = release(first="y = '%s!' % x; return y", second="return x")
+    after = release(first="z = f'{x}!'; return z", second="return x[:100] if x else x")
+    assert suspects(judged("", before, fixed=after, text="Something is wrong.")) == {"second"}
+
+
+def test_a_name_that_now_comes_from_a_safer_library_leads_to_its_users(judged):
+    code = "\ndef read():\n    return make_parser()\ndef write():\n    pass"
+    before, after = f"from xml.sax import make_parser{code}", f"from defusedxml.sax import make_parser{code}"
+    assert suspects(judged("", before, fixed=after, text="An XXE attack.")) == {"read"}
+
+
+def test_reaching_most_of_the_suspects_is_a_proof_though_none_leads(judged):
+    project = "import lib\n" + "".join(f"lib.chore{number}()\n" for number in range(5))
+    assert judged(project, BYSTANDERS, text="A chore is wrong.").verdict == "reachable"
+
+
+def test_a_fix_that_is_not_in_the_python_code_clears_nothing_that_is_imported(judged):
+    before, after = release(first="return 1 + x"), release(first="return x + 1")
+    text = "Cross-site scripting in static/menu.js."
+    assert judged("import lib", before, fixed=after, text=text).doubts[0].kind == "unlocated"
+    assert judged("", before, fixed=after, text=text).verdict == "unreachable"
+
+
+def test_a_named_way_in_counts_only_if_the_fault_behind_it_can_run(judged):
+    library = "def trim(x, html=False):\n    if html:\n        _trim_html(x)\ndef _trim_html(x):\n    return 'FLAW'"
+    text = "The trim() function is slow on HTML."
+    assert judged("import lib\nlib.trim(1)", library, text=text).verdict == "unreachable"
+    assert judged("import lib\nlib.trim(1, html=True)", library, text=text).verdict == "reachable"
+
+
+def test_changed_data_leads_to_the_code_that_reads_it(judged):
+    library = "def where():\n    return 'roots.pem'\ndef other():\n    pass"
+    data = {"other_files": {"lib/roots.pem": 1}, "fixed_files": {"lib/roots.pem": 2}}
+    assert judged("import lib\nlib.where()", library, **data).verdict == "reachable"
+    assert judged("import lib\nlib.other()", library, **data).verdict == "unreachable"

@@ -1,23 +1,22 @@
 """Reading and writing attributes."""
 
 import ast
-from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow import containers, foreign
+from stage_runner.reachability.flow.reflection import purpose
 from stage_runner.reachability.flow.texts import ANY_TEXT, texts_among
 from stage_runner.reachability.flow.values import (
     ANYTHING,
+    CALLBACKS,
     DATA,
     NOTHING,
     OTHER,
     SOME_DATA,
     UNKNOWN,
-    UNLIMITED,
     Arguments,
     Bound,
     Builtin,
-    Cells,
     Class,
     Container,
     Foreign,
@@ -37,17 +36,12 @@ if TYPE_CHECKING:
 
 MAX_FOREIGN_DEPTH = 5
 MAX_THRIFTY_LOOK_UPS = 16
-MAX_GUESSED_CLASSES = 3
-MAX_GUESSED_INSTANCES = 4
 PLAIN_ATTRIBUTES = {"__name__", "__qualname__", "__module__", "__doc__", "__file__", "__version__"}
 
 
 class Attributes:
     def __init__(self, flow: "Flow") -> None:
         self._flow = flow
-        self._guesses = Cells()  # by name: the instances that an unknown receiver of that attribute must be
-        self._definers: dict[str, dict[Class, list[Instance]]] = defaultdict(dict)
-        self._indexed = 0
         self._active: set[object] = set()
 
     def load(self, holders: Values, name: str) -> Values:
@@ -89,7 +83,8 @@ class Attributes:
                 owner = holder.of if type(holder) is Instance else holder
                 if any(name in each.frame.cells for each in owner.order):
                     return True
-        is_plain = all(holder is None or type(holder) in (Container, str, bool, Pattern) for holder in holders)
+        plain = (Container, str, bool, Pattern, *[Function] * (name in foreign.DATA_ATTRIBUTES))
+        is_plain = all(holder is None or type(holder) in plain for holder in holders)
         return is_plain or any(type(holder) is Module for holder in holders)
 
     def _of_unknown(self, name: str) -> Values:
@@ -99,36 +94,7 @@ class Attributes:
         flow.escapes.want(name)
         if name in foreign.COMMON_ATTRIBUTES or name.startswith("__"):
             return ANYTHING
-        guessed = [each for each in flow.read(self._guesses[name]) if self._may_meet(each)]
-        return united([ANYTHING, *(self._of_instance(each, name) for each in guessed)])
-
-    def _may_meet(self, instance: Instance) -> bool:
-        here = self._flow.frame.code.source.package
-        return here is None or any(each.frame.code.source.package == here for each in instance.of.order)
-
-    def guess_receivers(self) -> None:
-        """Where one family of classes alone, of all that are made, has a method, a call of it is a call of theirs."""
-        flow = self._flow
-        for instance in flow.classes.instances[self._indexed :]:
-            seen = set()
-            for ancestor in instance.of.order:
-                for name, cell in ancestor.frame.cells.items():
-                    if name not in seen and any(type(each) in (Function, Wrapper) for each in cell.values):
-                        seen.add(name)
-                        self._definers[name].setdefault(ancestor, []).append(instance)
-        self._indexed = len(flow.classes.instances)
-        for name, cell in self._guesses.items():
-            definers = self._definers.get(name, {})
-            packages = {each.frame.code.source.package for each in definers} - {None}
-            if 0 < len(definers) <= MAX_GUESSED_CLASSES and len(packages) <= 1 and _are_related(list(definers)):
-                chosen = [each for some in definers.values() for each in some[:MAX_GUESSED_INSTANCES]]
-                flow.write(cell, tuple(chosen), UNLIMITED)
-
-    def qualified_verb(self, verb: str, receiver: object, arguments: Arguments) -> str:
-        callee = getattr(arguments.node, "func", None)
-        if type(callee) is ast.Attribute and (cell := self._guesses.get(callee.attr)) and receiver in cell.members:
-            return "calls the only method in use of that name,"
-        return verb
+        return united([ANYTHING, *(self._of_instance(each, name) for each in flow.guesses.by_method(name))])
 
     def _of_instance(self, instance: Instance, name: str) -> Values:
         flow, owner = self._flow, instance.of
@@ -141,7 +107,9 @@ class Attributes:
         members, field = flow.classes.look_up(owner, name), flow.read(instance.fields[name])
         if members and not field and type(members[0]) is Function and len(members) == 1:
             return (Bound(members[0], instance),)
-        results = [self.bound(members, owner, instance), field, flow.read(instance.unnamed), NOTHING]
+        results = [self.bound(members, owner, instance), field, unnamed := flow.read(instance.unnamed), NOTHING]
+        if unnamed:
+            flow.escapes.want(name)  # it may have been copied from another object
         if not members and not field:
             if fallbacks := flow.classes.look_up(owner, "__getattr__") or flow.classes.look_up(
                 owner, "__getattribute__"
@@ -275,6 +243,9 @@ class Attributes:
             return (Foreign("new"),)
         if holder.name == "builtins.object" and name in ("__setattr__", "__getattribute__"):
             return (Foreign("builtins.setattr" if name == "__setattr__" else "builtins.getattr"),)
+        if holder.missing and name.istitle() and self._flow.frame.code.source.package:
+            self._flow.escapes.want(name)
+            return (holder._replace(name=f"{holder.name.partition('.')[0]}.{name}"),)  # a class, perhaps as a base
         if holder.name.count(".") >= MAX_FOREIGN_DEPTH or holder.missing:
             return self._of_unknown(name) if holder.missing else ANYTHING
         return (Foreign(f"{holder.name}.{name}", holder.native), *self._flow.imports.patches(holder, name))
@@ -302,6 +273,7 @@ class Attributes:
             elif kind is Function:
                 flow.keep(holder.attributes[name], values)
             elif holder is UNKNOWN or holder is DATA or kind in (Foreign, Module, Partial, Wrapper):
+                flow.sleep.lose(values if holder is not UNKNOWN else ())
                 flow.escapes.stored(name, values)
                 if kind is Foreign:
                     flow.imports.patch(holder, name, values)
@@ -331,24 +303,41 @@ class Attributes:
             self._flow.escapes.gained(instance, name)
         self._flow.keep(cell, values or NOTHING)
 
-    def load_computed(self, holders: Values, names: Values) -> Values:
+    def load_computed(self, holders: Values, names: Values, call: ast.AST | None = None) -> Values:
         """getattr. With a known prefix, it is a dispatch to each of the methods that have it."""
         flow, results = self._flow, []
         for name in self._choices(names, holders):
             if isinstance(name, str):
                 results.append(self.load(holders, name))
                 continue
+            aim = purpose(flow.frame.code.node, call)
             for holder in holders:
+                if type(holder) is Module and holder.source and flow.filters.is_library(holder.source):
+                    flow.filters.use_any()
                 is_dispatch = len(name.prefix.strip("_") + name.suffix.strip("_")) > 1
                 if is_dispatch and type(holder) in (Instance, Class):
                     results += [self.load((holder,), each) for each in self.names(holder) if name.matches(each)]
+                elif aim == "forwards":
+                    flow.escapes.add((holder,), "has its attributes handed on by another object")
+                    results.append(ANYTHING)
+                elif aim == "looks" and type(holder) is not Instance and holder is not UNKNOWN:
+                    results.append(SOME_DATA)
+                elif aim != "calls" and type(holder) is Instance:
+                    results.append(self._data_of(holder, name))
                 elif holder is UNKNOWN:
-                    flow.escapes.want_matching(name)
+                    flow.escapes.want_matching(name, is_called=aim == "calls")
                     results.append(ANYTHING)
                 elif holder is not OTHER and holder is not None:
                     flow.escapes.expose((holder,), "has an attribute chosen at run time", name)
                     results.append(ANYTHING)
         return united(results)
+
+    def _data_of(self, instance: Instance, pattern: Pattern) -> Values:
+        """Any of its fields and properties, but no method."""
+        if self._flow.gives_up():
+            values = united([self.load((instance,), each) for each in self.names(instance) if pattern.matches(each)])
+            self._flow.escapes.add(tuple(each for each in values if type(each) not in CALLBACKS), "is read by name")
+        return ANYTHING
 
     def store_computed(self, holders: Values, names: Values, values: Values) -> None:
         flow = self._flow
@@ -370,7 +359,3 @@ class Attributes:
         if isinstance(holder, Class):
             return self._flow.classes.names(holder, with_metaclass=True)
         return [*self._flow.classes.names(holder.of), *(name for name, cell in holder.fields.items() if cell.values)]
-
-
-def _are_related(classes: list[Class]) -> bool:
-    return bool(set.intersection(*(set(each.order) for each in classes)))

@@ -4,8 +4,11 @@ import ast
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from stage_runner.reachability.flow import foreign
+from stage_runner.reachability.flow.containers import STORING
 from stage_runner.reachability.flow.values import (
     ANYTHING,
+    CALLBACKS,
     CODE,
     DATA,
     NOTHING,
@@ -68,6 +71,8 @@ class Calls:
             elif kind is Foreign:
                 results.append(flow.stdlib.call(callee, arguments))
             elif callee is UNKNOWN or callee is DATA:
+                if callee is DATA and getattr(getattr(arguments.node, "func", None), "attr", "") in STORING:
+                    flow.sleep.lose(arguments.everything())
                 self.hand_over(arguments, "is passed to a function that is not known")
                 results.append(ANYTHING if callee is UNKNOWN else SOME_DATA)
             elif kind in (Class, Instance, Partial, Bound, Wrapper):
@@ -158,17 +163,24 @@ class Calls:
             pairs = [*zip(node.args, arguments.positional, strict=False)]
             pairs += [(each.value, arguments.named[each.arg]) for each in node.keywords if each.arg in arguments.named]
             is_own = self._flow.frame.code.source.package is None
+            # As in `run(function, *arguments)`, which calls the one with the others.
+            runner = node.args[0] if len(node.args) > 1 and ast.unparse(node.args[1]).endswith("args") else None
             for written, values in pairs:
                 callbacks = tuple(
                     each
                     for each in values
-                    if type(each) in (Function, Bound, Partial) and (is_own or _names(written, each))
+                    if type(each) in CALLBACKS and (is_own or written is runner or _names(written, each))
                 )
+                callbacks += tuple(each for each in values if type(each) is Class and _is_driven(each))
+                if callbacks and self._flow.unit.asleep and node is self._flow.statements.for_effect:
+                    self._flow.sleep.wake(self._flow.unit)  # it registers them, to be called at any time
                 if callbacks:
                     self._flow.escapes.add(self.call(callbacks, any_arguments(), "passes on"), why)
 
     def enter(self, function: Function, arguments: Arguments, receiver: object, verb: str) -> Values:
         flow, code = self._flow, function.code
+        if flow.filters.is_unused(function):
+            return ANYTHING
         code.scan()
         flow.effort[code.source.package] += 1
         if flow.is_coarse:
@@ -183,7 +195,7 @@ class Calls:
         is_new = frame is None
         if frame is None:
             frame = function.frames[context] = flow.new_frame(code, function.parent)
-        flow.link(frame, flow.attributes.qualified_verb(verb, receiver, arguments))
+        flow.link(frame, flow.guesses.qualified_verb(verb, receiver, arguments))
         self._bind(function, frame, arguments)
         if is_new:
             flow.start(frame, code.line, lambda: self._run(function, frame))
@@ -288,6 +300,11 @@ class Calls:
             self._flow.write(frame.cells[name], (frame.made[key],))
         collector: Container = frame.made[key]
         return collector
+
+
+def _is_driven(made: Class) -> bool:
+    """As a server's request handler, which the standard library makes itself."""
+    return any(type(base) is Foreign and "handle" in foreign.hooks(base) for base in made.foreign)
 
 
 def _names(written: ast.AST, value: object) -> bool:

@@ -59,6 +59,8 @@ class Classes:
         self._arrange(defined, alternatives, metaclasses)
         if is_new:
             flow.start(defined.frame, node.lineno, lambda: flow.statements.run(node.body))
+        elif defined.frame.unit and not flow.unit.asleep and not outer.is_import:
+            flow.sleep.wake(defined.frame.unit)
         flow.line = node.lineno
         self._announce(defined, {name: values for name, values in keywords.items() if name and name != "metaclass"})
         return defined
@@ -73,7 +75,14 @@ class Classes:
                 return given
             values = united([values, *(tuple(each for each in some if type(each) is Class) for some in given)])
         values = tuple(each for each in values if type(each) in (Class, Foreign) or each is UNKNOWN)
+        # Of `try: import a` and `except ImportError: import b`, the one that is there.
+        values = tuple(each for each in values if not self._is_absent(each)) or values
         return [values or (ANYTHING if self._flow.gives_up() else ())]
+
+    def _is_absent(self, base: object) -> bool:
+        if not isinstance(base, Foreign) or not base.missing or base.native:
+            return False
+        return base.name.partition(".")[0] not in self._flow.program.passed_over
 
     def _arrange(self, defined: Class, alternatives: list[Values], metaclasses: Values) -> None:
         flow = self._flow

@@ -33,6 +33,7 @@ RETURNED = ("returned",)  # the key under which a generator keeps its result
 ADDING = {"append", "appendleft", "add", "insert", "put", "put_nowait", "set", "send", "asend"}
 TAKING = {"pop", "popleft", "get", "setdefault", "__getitem__", "get_nowait", "send", "asend", "__next__", "__anext__"}
 MERGING = {"extend", "extendleft", "update", "union", "intersection", "difference", "symmetric_difference"}
+STORING = {*ADDING, *MERGING, "setdefault", "__setitem__"}
 METHODS = {*dir(list), *dir(dict), *dir(set), *ADDING, *TAKING, *MERGING, "close", "throw", "move_to_end", "reset"}
 
 
@@ -75,7 +76,7 @@ class Containers:
             if container.is_mapping:
                 flow.keep(container.keys, (key,) if type(key) is str else NOTHING)
         cell = container.rest if key is None else container.keyed[key]
-        if values is not cell.latest:
+        if values is not cell.latest or flow.unit.asleep:
             flow.keep(cell, values)
             flow.keep(container.elements, values)
 
@@ -83,6 +84,7 @@ class Containers:
         flow = self._flow
         evaluate = flow.expressions.evaluate
         if len(node.values if isinstance(node, ast.Dict) else node.elts) > LONG_TABLE and self._is_plain_table(node):
+            flow.naming.notice_list({str(getattr(each, "value", "")) for each in getattr(node, "elts", ())})
             return SOME_DATA
         container = self.made(node, is_mapping=isinstance(node, ast.Dict))
         if isinstance(node, ast.Dict):
@@ -185,6 +187,7 @@ class Containers:
             elif holder == MODULE_TABLE:
                 flow.imports.replace(keys, values)
             elif holder is UNKNOWN or holder is DATA or type(holder) is Foreign:
+                flow.sleep.lose((*keys, *values) if holder is not UNKNOWN else ())
                 flow.escapes.add((*keys, *values), "is stored in a collection that is not followed")
         if holders == NOTHING and flow.gives_up():
             flow.escapes.add((*keys, *values), "is stored in a collection that is not known")

@@ -14,12 +14,15 @@ from stage_runner.reachability.flow.attributes import Attributes
 from stage_runner.reachability.flow.calls import Calls
 from stage_runner.reachability.flow.classes import Classes
 from stage_runner.reachability.flow.containers import Containers
-from stage_runner.reachability.flow.escapes import Escapes
+from stage_runner.reachability.flow.escapes import Escapes, describe
 from stage_runner.reachability.flow.expressions import Expressions
+from stage_runner.reachability.flow.filters import Filters
+from stage_runner.reachability.flow.guesses import Guesses
 from stage_runner.reachability.flow.imports import Imports
 from stage_runner.reachability.flow.naming import Naming
 from stage_runner.reachability.flow.program import Program, SourceFile
 from stage_runner.reachability.flow.scopes import Code
+from stage_runner.reachability.flow.sleep import Sleep
 from stage_runner.reachability.flow.statements import Statements
 from stage_runner.reachability.flow.stdlib import StandardLibrary
 from stage_runner.reachability.flow.values import (
@@ -51,6 +54,7 @@ GENEROUS_RUNS = 30_000
 # A callee runs at once, so that its caller need not run again for its result. Deeper ones wait their turn.
 MAX_NESTING = 60
 QUEUES = 6
+FIRST_LOOK = 10_000  # runs before it is first asked whether the verdicts are settled
 
 
 class OutOfTimeError(Exception):
@@ -67,7 +71,7 @@ class Flow:
         self.unbounded: list[tuple[Site, Level]] = []  # places from which any code at all may run
         self.effort: Counter[str | None] = Counter()  # calls, by package
         self.is_coarse = False
-        self._runs = 0
+        self._runs, self._next_look = 0, FIRST_LOOK
         self.unit: Unit
         self.frame: Frame
         # By how often each has run: a busy unit waits longest, and then takes in many changes at once.
@@ -80,17 +84,24 @@ class Flow:
         self.containers = Containers(self)
         self.escapes = Escapes(self)
         self.expressions = Expressions(self)
+        self.filters = Filters(self)
+        self.guesses = Guesses(self)
         self.imports = Imports(self)
         self.naming = Naming(self)
+        self.sleep = Sleep(self)
         self.statements = Statements(self)
         self.stdlib = StandardLibrary(self)
 
     def read(self, cell: Cell) -> Values:
         unit = self.unit
         cell.readers[unit] = unit.runs
+        if cell.sleepers is not None:
+            self.sleep.note_read(cell)
         return cell.values
 
     def write(self, cell: Cell, values: Values, limit: int = MAX_VALUES) -> None:
+        if self.unit.asleep:
+            self.sleep.note_write(cell, values)
         if values is cell.latest or values is cell.values:
             return
         cell.latest = values
@@ -102,7 +113,7 @@ class Flow:
 
     def keep(self, cell: Cell, values: Values) -> None:
         """Write to a cell that code which is not seen could write too, so that it decides no condition."""
-        if values is cell.latest:
+        if values is cell.latest and not self.unit.asleep:
             return
         kept = values
         for value in values:
@@ -132,7 +143,10 @@ class Flow:
                 continue
             else:
                 stand_in = UNKNOWN
-                self.escapes.add((value,), "is one of too many values to follow")
+                if cell.sleepers is None or cell.escapes:
+                    self.escapes.add_at((value,), self.site(f"{describe(value)} is one of too many values to follow"))
+                else:
+                    cell.overflow += (value,)
             if stand_in not in members:
                 members.add(stand_in)
                 added.append(stand_in)
@@ -155,6 +169,13 @@ class Flow:
         if self.level.is_certain:
             self._stuck[self.unit] = None
         return not self.level.is_certain
+
+    def run_again(self, unit: Unit) -> None:
+        """For the sake of what it lets escape, so not while certainties are sought."""
+        if self.level.is_certain:
+            self._stuck[unit] = None
+        elif not unit.queued:
+            self._enqueue(unit)
 
     def is_thrifty(self, code: Code) -> bool:
         return self.effort[code.source.package] > GENEROUS_CALLS
@@ -186,6 +207,8 @@ class Flow:
     def link(self, callee: Frame, verb: str) -> None:
         if self.frame not in callee.callers:
             callee.callers[self.frame] = Edge(self.line, verb, self.level, self.doubt)
+        if callee.unit and callee.unit.asleep and not self.unit.asleep:
+            self.sleep.wake(callee.unit)
 
     def lose_track(self, why: str) -> None:
         if len(self.unbounded) < 100 and all(site[:2] != self.site()[:2] for site, _ in self.unbounded):
@@ -202,7 +225,10 @@ class Flow:
         self._enqueue(unit)
 
     def start(self, frame: Frame, line: int, action: Callable[[], object]) -> None:
-        unit = Unit(frame, line, action)
+        if frame.parent:
+            unit = frame.unit = Unit(frame, line, action, asleep=self.unit.asleep)
+        else:
+            unit = Unit(frame, line, action, asleep=frame.is_import and frame.code.source not in self.imports.programs)
         if self._nesting >= MAX_NESTING:
             self._enqueue(unit)
             return
@@ -214,7 +240,8 @@ class Flow:
             self._nesting -= 1
             self.unit, self.frame, self.line, self.doubt = outer
 
-    def settle(self, level: Level) -> None:
+    def settle(self, level: Level, is_enough: Callable[[], bool]) -> bool:
+        """True if it stopped early, since going on could change no verdict."""
         self.level = level
         if not level.is_certain:
             for unit in self._stuck:
@@ -224,13 +251,20 @@ class Flow:
         while True:
             while queue := next(filter(None, self._queues), None):
                 self._run(queue.popleft())
+                if self._runs >= self._next_look:
+                    self._next_look = self._runs + max(FIRST_LOOK, self._runs // 5)
+                    if is_enough():
+                        return True
+            if not self._runs:
+                return False
+            self.unit = Unit(self.frame, self.line, tuple)  # what follows is done for no unit, least of all one asleep
             if level.is_certain:
-                self.attributes.guess_receivers()
+                self.guesses.renew()
             else:
                 self.escapes.release()
             self.naming.release()
             if not any(self._queues):
-                return
+                return False
 
     def _enqueue(self, unit: Unit) -> None:
         unit.queued = True
@@ -242,8 +276,10 @@ class Flow:
         unit.queued = False
         unit.runs += 1
         self._runs += 1
-        self.is_coarse = self._runs > GENEROUS_RUNS and not self.level.is_certain
+        self.is_coarse |= self._runs > GENEROUS_RUNS and not self.level.is_certain
         self.unit, self.frame, self.line, self.doubt = unit, unit.frame, unit.line, ""
+        if unit.asleep and (self.is_coarse or self.is_thrifty(unit.frame.code)):
+            unit.asleep = False  # values are now let go without a trace of where they went
         try:
             unit.action()
         except RecursionError:

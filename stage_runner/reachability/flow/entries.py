@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from stage_runner.reachability import templates
 from stage_runner.reachability.flow.engine import Flow, OutOfTimeError
 from stage_runner.reachability.flow.program import SourceFile
 from stage_runner.reachability.flow.scopes import parameters
@@ -28,11 +29,10 @@ RUN_FILES = re.compile(
     r"(.*/)?(.*(docker|container)file.*|procfile.*|(docker-)?compose.*\.ya?ml|.*\.(sh|service)|supervisor.*)"
 )
 CONFIGURATION = (".ini", ".cfg", ".conf", ".toml", ".yaml", ".yml", ".json", ".env", ".zcml")
-TEMPLATES = (".html", ".htm", ".jinja", ".jinja2", ".j2", ".txt", ".xml", ".tpl", ".tmpl", ".py")
-TEMPLATE_CODE = re.compile(r"\{[{%]([^{}]{1,500})[%}]\}")
 DOTTED_NAME = re.compile(r"\b[A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)+")
 SERVER_INTERFACES = (["environ", "start_response"], ["scope", "receive", "send"])
-MAX_TEXT_BYTES = 1 << 20
+VIEW = re.compile(r"(Handler|View|Resource|Endpoint)\b")
+HTTP_METHODS = ("get", "post", "put", "patch", "delete")
 RECURSION_LIMIT = 12_000
 
 
@@ -41,15 +41,17 @@ def explore(flow: Flow, is_settled: Callable[[], bool]) -> bool:
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     entries = Entries(flow)
     with suppress(OutOfTimeError):
-        for level in Level:
+        has_tests = any(each.is_test for each in (*flow.program.own_code, *flow.program.own_other))
+        for level in Level if has_tests else (Level.CERTAIN, Level.POSSIBLE):
             flow.level = level
+            if level is not Level.CERTAIN and is_settled():
+                break
             if level.is_certain:
                 entries.add_files(tests=level is Level.CERTAIN_IN_TESTS)
-            flow.settle(level)
-            while entries.add_uncalled():
-                flow.settle(level)
-            # Once any code may run outside the tests, whatever is not yet proved is unknown.
-            if is_settled() or any(met <= Level.POSSIBLE for _, met in flow.unbounded):
+            is_enough = flow.settle(level, is_settled)
+            while not is_enough and entries.add_uncalled():
+                is_enough = flow.settle(level, is_settled)
+            if is_enough:
                 break
         return True
     return False
@@ -72,8 +74,10 @@ class Entries:
     def add_files(self, *, tests: bool) -> None:
         flow = self._flow
         for source in (*flow.program.own_code, *flow.program.own_other):
-            if source.is_test == tests and source.file.lower().endswith(TEMPLATES):
+            if source.is_test == tests and source.file.lower().endswith((*templates.SUFFIXES, ".py")):
                 self._read_lines(source, self._read_template)
+            if source.is_test == tests and source.location.stat().st_size <= templates.MAX_BYTES:
+                self._note_filters(source)  # a template may have any name
         for source in flow.program.own_code:
             if source.is_test == tests:
                 flow.later(Site(self._frame(source), 1), partial(self._run_file, source))
@@ -96,16 +100,22 @@ class Entries:
             for flow.line, line in enumerate(source.text().split("\n"), 1):
                 read(line)
 
-        if source.location.stat().st_size <= MAX_TEXT_BYTES:
+        if source.location.stat().st_size <= templates.MAX_BYTES:
             flow.later(Site(self._frame(source), 1), read_all)
 
+    def _note_filters(self, source: SourceFile) -> None:
+        text, filters = source.text(), self._flow.filters
+        filters.has_files |= source.file.lower().endswith(templates.SUFFIXES) and bool(templates.CODE.search(text))
+        for name in templates.filters_in(text):
+            filters.use(name)
+
     def _read_template(self, line: str) -> None:
-        for code in TEMPLATE_CODE.findall(line):
+        for code in templates.CODE.findall(line):
             if code.split()[:1] == ["load"]:
                 self._libraries.update(code.split())
             for name in re.findall(r"\.(\w+)", code):
                 self._flow.escapes.want(name)
-            for name in re.findall(r"(?:\||\bfilter )\s*(\w+)", code):
+            for name in templates.FILTER.findall(code):
                 self._filters.setdefault(name, self._flow.site())
 
     def _read_setting(self, line: str) -> None:
@@ -132,17 +142,19 @@ class Entries:
         module = flow.imports.load(source)
         assert module.frame
         for name in flow.imports.member_names(module):
-            self._hand_out(
-                tuple(each for each in flow.read(module.frame.cells[name]) if type(each) in (Instance, Container)), name
-            )
+            values = tuple(each for each in flow.read(module.frame.cells[name]) if type(each) in (Instance, Container))
+            self._hand_out(values, name)
 
     def _hand_out(self, values: Values, name: str = "") -> None:
         """What the project's code leaves for its callers. A server calls the application among them."""
         flow = self._flow
+        is_imported = False
         if name and values:
             lines = flow.frame.code.source.lines
             flow.line = next((at for at, line in enumerate(lines, 1) if re.match(rf"\s*{name}\b\s*[:=]", line)), 1)
-        flow.escapes.add(values, "is left for whatever uses the project")
+            is_imported = (flow.frame.code.source, name) in flow.imports.imported
+        if not is_imported:
+            flow.escapes.add(values, "is left for whatever uses the project")
         for value in values:
             for method in flow.attributes.method(value, "__call__") if type(value) is Instance else ():
                 if type(method) is Bound and type(method.target) is Function:
@@ -165,6 +177,9 @@ class Entries:
         for site, command in flow.stdlib.commands.items():
             if self._is_first((site, command)):
                 flow.later(site, partial(self._read_command, command))
+        for view, site in flow.expressions.mentioned.items():
+            if VIEW.search(" ".join(each.frame.code.name for each in view.order)) and self._is_first((view, "served")):
+                flow.later(site, partial(self._serve, view))
         self._add_filters()
         return len(self._done) > before
 
@@ -175,11 +190,22 @@ class Entries:
 
     def _make(self, made: Class) -> None:
         flow = self._flow
+        flow.expressions.mentioned.setdefault(made, flow.site())
         if made.instance is None:
             flow.calls.call((made,), any_arguments(), "defines")
         # Whoever uses one of the project's classes may use all that it inherits.
         if made.instance:
             flow.escapes.add((made.instance,), "is left for whatever uses the project")
+
+    def _serve(self, view: Class) -> None:
+        """A web framework calls the methods of a view that are named after those of HTTP."""
+        flow = self._flow
+        if methods := [name for name in HTTP_METHODS if flow.classes.look_up(view, name)]:
+            made = tuple(
+                each for each in flow.calls.call((view,), any_arguments(), "routes to") if type(each) is Instance
+            )
+            for name in methods:
+                flow.calls.call(flow.attributes.load(made, name), any_arguments(), "routes to")
 
     def _call(self, function: Function) -> None:
         flow, arguments, owner = self._flow, any_arguments(), function.parent.owner

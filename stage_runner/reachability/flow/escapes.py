@@ -19,6 +19,7 @@ from stage_runner.reachability.flow.values import (
     Bound,
     Builtin,
     Cell,
+    Cells,
     Class,
     Container,
     Foreign,
@@ -59,12 +60,18 @@ class Escapes:
         self._holders: dict[str, list[Holder]] = defaultdict(list)  # the escaped objects that have each attribute
         self._open: dict[Holder, dict[Pattern, Site]] = {}  # the escaped objects, and what is exposed of each
         self._wanted: dict[str, Site | None] = dict.fromkeys(sorted(foreign.PROTOCOL_METHODS))
-        self._patterns: dict[tuple[Pattern, str | None], Site] = {}
+        self._patterns: dict[Pattern, Site] = {}
+        self._computing: dict[str | None, Site] = {}  # the packages that use wholly computed names on unknown objects
+        self._spelt: dict[str | None, dict[str, None]] = defaultdict(dict)  # by package: its strings that are names
         self._offered: dict[Holder, dict[str, None]] = defaultdict(dict)  # the converse of _holders
         self._stored: set[str] = set()
+        self._stored_asleep = Cells()
         self._done: set[object] = set()
 
     def add(self, values: Values, why: str) -> None:
+        if self._flow.unit.asleep:
+            self._flow.sleep.put_off(values)
+            return
         for value in values:
             if type(value) in OBJECTS and value not in self._escaped:
                 self.add_at((value,), self._flow.site(self._flow.doubt or f"{describe(value)} {why}"))
@@ -76,33 +83,54 @@ class Escapes:
                 self._pending.append(partial(self._escape, value, site))
 
     def want(self, name: str) -> None:
+        if name not in self._wanted and not self._flow.unit.asleep:
+            self._flow.read(self._stored_asleep[name])
+            self._want_at(name, self._flow.site(f"the object whose {name} is used here is not known"))
+
+    def _want_at(self, name: str, site: Site) -> None:
         if name not in self._wanted:
-            site = self._wanted[name] = self._flow.site(f"the object whose {name} is used here is not known")
+            self._wanted[name] = site
             self._pending.append(lambda: self._take_from_all(name, site))
 
-    def want_matching(self, pattern: Pattern) -> None:
-        """In a dependency, a wholly computed name is taken to be of its own objects, or of the project's."""
-        package = self._flow.frame.code.source.package if pattern == ANY_TEXT else None
-        if (pattern, package) not in self._patterns:
-            site = self._patterns[pattern, package] = self._flow.site("an attribute is chosen at run time")
-            self._pending.append(lambda: self._expose_all(pattern, package, site))
+    def want_matching(self, pattern: Pattern, *, is_called: bool = True) -> None:
+        """A wholly computed name is taken to be one that the code has as a string, unless the project calls it."""
+        package, site = self._flow.frame.code.source.package, self._flow.site("an attribute is chosen at run time")
+        if self._flow.unit.asleep:
+            return
+        if pattern == ANY_TEXT and (package or not is_called):
+            if package not in self._computing:
+                self._computing[package] = site
+                for name in [*self._spelt[package], *self._spelt[None]]:
+                    self._want_at(name, site)
+        elif pattern not in self._patterns:
+            self._patterns[pattern] = site
+            self._pending.append(lambda: self._expose_all(pattern, site))
+
+    def spelt(self, name: str) -> None:
+        package = self._flow.frame.code.source.package
+        if name not in self._spelt[package]:
+            self._spelt[package][name] = None
+            if site := self._computing.get(package) if package else next(iter(self._computing.values()), None):
+                self._want_at(name, site)
 
     def stored(self, name: str, values: Values) -> None:
         self.add(values, "is stored on an object that is not known")
-        if name not in self._stored:
+        if self._flow.unit.asleep:
+            self._flow.write(self._stored_asleep[name], ANYTHING)
+        elif name not in self._stored:
             self._stored.add(name)
             self._pending.append(lambda: self._overwrite(name, self._holders[name]))
 
     def expose(self, holders: Values, why: str, pattern: Pattern = ANY_TEXT) -> None:
         """All their attributes, or those that match, escape."""
-        for holder in holders:
+        for holder in holders if not self._flow.unit.asleep else ():
             if isinstance(holder, Holder) and self._is_first((holder, pattern, "exposed")):
                 site = self._flow.site(self._flow.doubt or f"{describe(holder)} {why}")
                 self.add_at((holder,), site)
                 self._pending.append(partial(self._expose, holder, pattern, site))
 
     def expose_fields(self, instance: Instance) -> None:
-        if self._is_first((instance, "fields")):
+        if not self._flow.unit.asleep and self._is_first((instance, "fields")):
             site = self._flow.site(f"the fields of {describe(instance)} are handled as a dictionary")
             self._pending.append(lambda: self.open_cells(list(instance.fields.values()), site))
 
@@ -115,6 +143,8 @@ class Escapes:
 
     def made(self, instance: Instance) -> None:
         flow = self._flow
+        if flow.unit.asleep:
+            return
         site = flow.site(f"Python may call a special method of {describe(instance)}")
         names = flow.classes.names(instance.of)
         # A proxy's special methods wake what it stands for, so they count only where they are seen to be used.
@@ -149,11 +179,12 @@ class Escapes:
             flow.later(site, lambda: self.add_at(flow.calls.call((value,), any_arguments(), "may call"), site))
         if isinstance(value, Function):
             self.open_cells([cell for key, cell in value.attributes.items() if type(key) is str], site)
+        if isinstance(value, Instance) and value.frame.unit:
+            flow.sleep.wake(value.frame.unit)
         if isinstance(value, Holder):
             self._open.setdefault(value, {})
-            for (pattern, package), wanted_at in self._patterns.items():
-                if _belongs(value, package):
-                    self._open[value].setdefault(pattern, wanted_at)
+            for pattern, wanted_at in self._patterns.items():
+                self._open[value].setdefault(pattern, wanted_at)
             flow.later(site, lambda: self._offer_all(value))
 
     def _offer_all(self, holder: Holder) -> None:
@@ -226,15 +257,15 @@ class Escapes:
                 if pattern.matches(name) and name not in CONSTRUCTION and not _is_special(name):
                     self._take(holder, name, site)
 
-    def _expose_all(self, pattern: Pattern, package: str | None, site: Site) -> None:
+    def _expose_all(self, pattern: Pattern, site: Site) -> None:
         for holder in list(self._open):
-            if _belongs(holder, package):
-                self._expose(holder, pattern, site)
+            self._expose(holder, pattern, site)
 
     def open_cells(self, cells: list[Cell], site: Site) -> None:
         for cell in cells:
             cell.escapes = cell.escapes or site
-            self.add_at(cell.values, site)
+            self._flow.sleep.wake_writers(cell)
+            self.add_at((*cell.values, *cell.overflow), site)
 
 
 def _is_special(name: str) -> bool:
@@ -244,15 +275,6 @@ def _is_special(name: str) -> bool:
 def _is_of_metaclass(holder: Holder, name: str) -> bool:
     metaclasses = holder.metaclasses if isinstance(holder, Class) else ()
     return any(name in each.frame.code.names for metaclass in metaclasses for each in metaclass.order)
-
-
-def _belongs(holder: Holder, package: str | None) -> bool:
-    if package is None:
-        return True
-    if isinstance(holder, Module):
-        return False  # one that is imported by a computed name is exposed by that import
-    owner = holder.of if isinstance(holder, Instance) else holder
-    return any(each.frame.code.source.package in (package, None) for each in owner.order)
 
 
 def describe(value: object) -> str:

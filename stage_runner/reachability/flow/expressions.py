@@ -5,7 +5,9 @@ import builtins
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from stage_runner.reachability.flow import texts
+from stage_runner.reachability.flow import conditions, texts
+from stage_runner.reachability.flow.conditions import unanimous
+from stage_runner.reachability.flow.filters import WRITTEN_OUT
 from stage_runner.reachability.flow.scopes import Code
 from stage_runner.reachability.flow.values import (
     ANYTHING,
@@ -23,6 +25,7 @@ from stage_runner.reachability.flow.values import (
     Instance,
     Module,
     Pattern,
+    Site,
     Values,
     united,
 )
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
 
 BUILTINS = {name: (Foreign(f"builtins.{name}"),) for name in dir(builtins)}
+GET_LOGGER = Foreign("logging.getLogger")
 OPERATORS = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -59,6 +63,7 @@ Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 class Expressions:
     def __init__(self, flow: "Flow") -> None:
         self._flow = flow
+        self.mentioned: dict[Class, Site] = {}  # by the project's code
         self._handlers: dict[type, Callable[[Any], Values]] = {
             ast.Name: self._name,
             ast.Constant: self._constant,
@@ -83,7 +88,10 @@ class Expressions:
         }
 
     def evaluate(self, node: ast.expr) -> Values:
-        return self._handlers.get(type(node), self._parts)(node) or NOTHING
+        values = self._handlers.get(type(node), self._parts)(node) or NOTHING
+        if type(values[0]) is Class and self._flow.frame.code.source.package is None:
+            self.mentioned.setdefault(values[0], self._flow.site())
+        return values
 
     def key(self, node: ast.expr) -> Values:
         """As `evaluate`, but a position is kept too."""
@@ -113,7 +121,7 @@ class Expressions:
             return False
         values = self.evaluate(node)
         self._flow.calls.special(values, "__bool__")
-        return _unanimous([_truth_of(value) for value in values])
+        return unanimous([_truth_of(value) for value in values])
 
     def _compare(self, node: ast.Compare) -> bool | None:
         if isinstance(node.left, ast.Name) and node.left.id == "__name__":
@@ -121,6 +129,8 @@ class Expressions:
             if is_main and self._flow.frame.code.source not in self._flow.imports.programs:
                 return isinstance(node.ops[0], ast.NotEq)
             return None
+        if (truth := conditions.in_every_python(node, self.evaluate)) is not None:
+            return truth
         operator, other = node.ops[0], node.comparators[0]
         left = self.evaluate(node.left)
         if isinstance(operator, ast.In | ast.NotIn) and isinstance(other, ast.Attribute) and other.attr == "__dict__":
@@ -133,9 +143,9 @@ class Expressions:
         if len(node.ops) > 1 or not isinstance(other, ast.Constant):
             return None
         if other.value is None and isinstance(operator, ast.Is | ast.IsNot):
-            same = _unanimous([True if each is None else False if type(each) in NEVER_NONE else None for each in left])
+            same = unanimous([True if each is None else False if type(each) in NEVER_NONE else None for each in left])
         elif isinstance(other.value, str) and isinstance(operator, ast.Eq | ast.NotEq):
-            same = _unanimous([each == other.value if each is None or type(each) is str else None for each in left])
+            same = unanimous([each == other.value if each is None or type(each) is str else None for each in left])
         else:
             return None
         return None if same is None else same == isinstance(operator, ast.Is | ast.Eq)
@@ -173,18 +183,25 @@ class Expressions:
         value = node.value
         if type(value) is str:
             self._flow.naming.notice(value)
-            return (texts.text_value(value),)
+            is_template = self._flow.filters.note_text(value)
+            return (WRITTEN_OUT if is_template else texts.text_value(value),)
         return (value,) if value is None or type(value) is bool else SOME_DATA if type(value) is bytes else NOTHING
 
     def _attribute(self, node: ast.Attribute) -> Values:
         holders = self._flow.narrowed(self.evaluate(node.value))
         self._flow.line = node.end_lineno or node.lineno
-        return self._flow.attributes.load(holders, node.attr)
+        if type(holders[0]) is Module:
+            self._flow.filters.use(node.attr)
+        values = self._flow.attributes.load(holders, node.attr)
+        if self._flow.level.is_certain and (UNKNOWN in values or values == NOTHING or not values):
+            guessed = self._flow.guesses.by_variable(node)
+            return united([values, self._flow.attributes.load(guessed, node.attr)]) if guessed else values
+        return values
 
     def _call(self, node: ast.Call) -> Values:
         flow = self._flow
         callees, arguments = flow.narrowed(self.evaluate(node.func)), Arguments(node=node)
-        for argument in node.args:
+        for argument in node.args if callees[0] != GET_LOGGER else ():  # a logger's name is no module to import
             if isinstance(argument, ast.Starred):
                 flow.containers.spread(self.evaluate(argument.value), arguments)
             elif arguments.spread:
@@ -198,6 +215,8 @@ class Expressions:
             else:
                 flow.containers.spread_named(self.evaluate(keyword.value), arguments)
         flow.line = node.func.end_lineno or node.lineno
+        if flow.frame.code.source.package is None:
+            flow.filters.note_call(node, arguments)
         return flow.calls.call(callees, arguments)
 
     def _subscript(self, node: ast.Subscript) -> Values:
@@ -320,7 +339,3 @@ def _truth_of(value: object) -> bool | None:
     if value is None or type(value) in (bool, str):
         return bool(value)
     return True if type(value) in (Function, Class, Bound, Module) else None
-
-
-def _unanimous(answers: list[bool | None]) -> bool | None:
-    return answers[0] if all(answer is answers[0] for answer in answers) else None

@@ -21,18 +21,22 @@ PASSIVE_BASES = _words("builtins.object abc.ABC typing.Generic typing.Protocol t
 # Modules whose classes call a subclass's special methods only.
 PLAIN_BASES = _words("builtins abc collections enum typing types decimal datetime numbers weakref")
 
+LOGGER = "logging.Logger"
+LOGGING = re.compile(r"logging\.(Logger\.)?(debug|info|warn|warning|error|exception|critical|log|isEnabledFor)")
+
 # These look at their arguments and let nothing out of them.
 INSPECTING = _words("""
-    builtins.isinstance builtins.issubclass builtins.callable builtins.id builtins.hasattr builtins.len builtins.hash
+    builtins.issubclass builtins.callable builtins.id builtins.hasattr builtins.len builtins.hash
     builtins.bool builtins.int builtins.float builtins.ord builtins.abs builtins.round builtins.delattr builtins.any
-    builtins.all warnings.warn warnings.filterwarnings warnings.simplefilter logging.getLogger contextlib.suppress
+    builtins.all warnings.warn warnings.filterwarnings warnings.simplefilter builtins.object contextlib.suppress
     inspect.getdoc inspect.getsourcefile inspect.getfile
     typing.TypeVar typing.NewType typing.ParamSpec time.time time.sleep
 """)
 GIVING_DATA = _words("""
     builtins.str builtins.bytes builtins.bytearray builtins.repr builtins.format builtins.chr builtins.hex builtins.dir
     builtins.range builtins.print builtins.ascii builtins.memoryview builtins.input json.loads json.dumps os.getenv
-    inspect.getfullargspec inspect.getargspec
+    inspect.getfullargspec inspect.getargspec sys.getfilesystemencoding sys.getdefaultencoding os.getcwd os.getpid
+    os.environ.get os.listdir os.urandom os.fspath
 """)
 DATA_MODULES = _words(
     "base64 binascii string struct math unicodedata textwrap hashlib platform zlib os.path urllib.parse"

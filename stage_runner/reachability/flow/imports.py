@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,8 @@ class Imports:
         self.native: dict[str, tuple[Site, Level]] = {}  # by package: the first import of its compiled code
         self.missing: dict[str, tuple[Site, Level]] = {}  # what the project imports and no dependency has
         self.unreadable: dict[SourceFile, tuple[Site, Level]] = {}
+        self.imported: set[tuple[SourceFile, str]] = set()  # names that a file of the project has only for itself
+        self.constants: dict[str, set[Values]] = {}  # globals that only tell the version of Python
         self._passed_over: set[Package] = set()
         self._folders: dict[str, Module] = {}
         self._aliases = Cells()  # what is put in sys.modules, and on modules of the standard library
@@ -53,6 +56,8 @@ class Imports:
             flow.link(frame, verb)
             if (tree := source.parse()) is None:
                 flow.start(frame, 1, lambda: self._skim(source))
+            else:
+                flow.filters.note_module(source, tree)
             # Each statement on its own, so that a change to one global does not run the whole module again.
             for statement in tree.body if tree else ():
                 flow.start(frame, statement.lineno, partial(flow.statements.run, [statement]))
@@ -144,22 +149,41 @@ class Imports:
             self._flow.statements.bind(alias.asname or top, found if alias.asname else self.find(top))
 
     def names(self, node: ast.ImportFrom) -> None:
-        flow = self._flow
         modules = self.find(self._absolute(node.module or "", node.level))
         for alias in node.names:
             if alias.name != "*":
-                flow.statements.bind(alias.asname or alias.name, flow.attributes.load(modules, alias.name))
+                self._each_apart((alias, modules), partial(self._import_member, modules, alias))
                 continue
             for module in modules:
                 if type(module) is Module:
                     self._import_all(module)
 
+    def _each_apart(self, key: object, action: Callable[[], None]) -> None:
+        """So that using one of the names that a statement imports wakes none of the others."""
+        flow = self._flow
+        if flow.frame.parent or not flow.frame.is_import:
+            action()
+        elif key not in flow.frame.made:
+            flow.frame.made[key] = True
+            flow.start(flow.frame, flow.line, action)
+
+    def _import_member(self, modules: Values, alias: ast.alias) -> None:
+        self._flow.filters.use(alias.name)
+        if (source := self._flow.frame.code.source).package is None and not source.is_package:
+            self.imported.add((source, alias.asname or alias.name))
+        self._flow.statements.bind(alias.asname or alias.name, self._flow.attributes.load(modules, alias.name))
+
+    def _import_listed(self, module: Module, name: str) -> None:
+        self._flow.statements.bind(name, self._own_member(module, name) or self._submodule(module, name))
+
     def _import_all(self, module: Module) -> None:
         flow = self._flow
+        if module.source and flow.filters.is_library(module.source):
+            flow.filters.use_any()
         listed = flow.containers.iterate(self._own_member(module, "__all__"))
         for name in dict.fromkeys([*self.member_names(module), *(each for each in listed if type(each) is str)]):
             if not name.startswith("__"):
-                flow.statements.bind(name, self._own_member(module, name) or self._submodule(module, name))
+                self._each_apart((module, name), partial(self._import_listed, module, name))
         if module.source in self.unreadable:
             flow.escapes.expose((module,), "is imported whole")
 
@@ -222,11 +246,14 @@ class Imports:
             if each in self.modules and each.module.rpartition(".")[0] == module.name
         ]
 
-    def set_global(self, frame: Frame, name: str, values: Values) -> None:
+    def set_global(self, frame: Frame, name: str, values: Values, *, is_constant: bool = False) -> None:
         cell = frame.cells[name]
         if not cell.values and (module := self.modules.get(frame.code.source)):
             self._flow.touch(module.shape)
-        self._flow.keep(cell, values)
+        # A constant stays one when another module imports it.
+        (self._flow.write if is_constant or values in self.constants.get(name, ()) else self._flow.keep)(cell, values)
+        if is_constant:
+            self.constants.setdefault(name, set()).add(values)
 
     def current(self) -> Values:
         module = self.modules.get(self._flow.frame.code.source)
@@ -282,8 +309,9 @@ class Imports:
                 self._flow.write(self._aliases[name], values)
 
     def patch(self, holder: Foreign, name: str, values: Values) -> None:
-        self._flow.keep(self._aliases[holder, name], values)
+        for package in (None, self._flow.frame.code.source.package):
+            self._flow.keep(self._aliases[holder, name, package], values)
 
     def patches(self, holder: Foreign, name: str) -> Values:
-        """Only the project's own code is taken to see what was put on a module of the standard library."""
-        return self._flow.read(self._aliases[holder, name]) if self._flow.frame.code.source.package is None else ()
+        """What a package put on a module of the standard library is taken to be seen by itself and the project."""
+        return self._flow.read(self._aliases[holder, name, self._flow.frame.code.source.package])

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow.program import SourceFile
 from stage_runner.reachability.flow.values import (
+    Cell,
     Class,
+    Frame,
     Function,
     Instance,
     Module,
@@ -24,6 +26,7 @@ DOTTED = re.compile(r"\.?[A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)*")
 GENERATED_IMPORT = re.compile(r"(?:from|import) ([A-Za-z_][\w.]*)")
 GENERATED_CALL = re.compile(r"([a-z]\w+)\.(\w+)\(")
 MAX_LENGTH = 200
+SHORTEST_LIST = 20
 
 
 class Naming:
@@ -32,6 +35,10 @@ class Naming:
         self._seen: set[object] = set()
         self._named: list[tuple[str, Site]] = []
         self._matched: list[tuple[Pattern, Site, bool]] = []
+        # The strings of a dependency's global count once something reads it.
+        self.kept_in: dict[Frame, Cell] = {}  # by module: the global that is being given its value
+        self._unread: dict[Cell, dict[str, Site]] = defaultdict(dict)
+        self._lists: dict[str | None, set[frozenset[str]]] = {}
         self._used = 0
         self._importers: set[str | None] = set()  # the packages that import by names which are not known
         self._generators: dict[str | None, Site] = {}  # by package: where it runs code that it has written
@@ -46,9 +53,14 @@ class Naming:
         """Any string in live code. A single word counts only in one of the project's lists, as of applications."""
         flow = self._flow
         is_own = flow.frame.code.source.package is None
+        if text.isidentifier():
+            flow.escapes.spelt(text)
         if len(text) > MAX_LENGTH or not ((is_own and is_listed) or "." in text or ":" in text or text in self._groups):
             return
         if (text, is_own) in self._seen:
+            return
+        if (cell := self.kept_in.get(flow.frame)) is not None:
+            self._unread[cell][text] = flow.site()
             return
         self._seen.add((text, is_own))
         if text in self._groups:
@@ -111,11 +123,13 @@ class Naming:
 
     def release(self) -> None:
         flow = self._flow
+        for cell in [each for each in self._unread if each.readers or each.escapes]:
+            for text, site in self._unread.pop(cell).items():
+                flow.later(site, partial(self.notice, text))
         if not flow.level.is_certain:
             for pattern, site, by_name in self._matched:
-                for source in flow.program.installed_under(pattern.prefix):
-                    if source.module.endswith(pattern.suffix):
-                        flow.later(site, partial(self._load, source, by_name=by_name))
+                for source in self._matching(pattern, site.frame.code.source.package):
+                    flow.later(site, partial(self._load, source, by_name=by_name))
             self._matched.clear()
         else:
             self._call_from_generated_code()
@@ -134,6 +148,18 @@ class Naming:
                     why = site.why or f"{name} is named in a string, and modules are imported by name"
                     flow.later(site._replace(why=why), partial(self._expose, name))
         self._used = len(self._named)
+
+    def _matching(self, pattern: Pattern, importer: str | None) -> list[SourceFile]:
+        """Where a dependency has a list of their names, it imports no others."""
+        flow = self._flow
+        found = [each for each in flow.program.installed_under(pattern.prefix) if each.module.endswith(pattern.suffix)]
+        names = {each: each.module.removeprefix(pattern.prefix).removesuffix(pattern.suffix) for each in found}
+        lists = [each for each in self._lists.get(importer, ()) if each <= {*names.values()}]
+        return [each for each in found if not lists or any(names[each] in listed for listed in lists)]
+
+    def notice_list(self, texts: set[str]) -> None:
+        if (package := self._flow.frame.code.source.package) and len(texts) >= SHORTEST_LIST:
+            self._lists.setdefault(package, set()).add(frozenset(texts))
 
     def _may_be_imported(self, package: str | None) -> bool:
         """A dependency's strings are for its own computed imports, or for those of a framework that it builds on."""

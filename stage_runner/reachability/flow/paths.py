@@ -47,15 +47,16 @@ def step(source: SourceFile, line: int, function: str, note: str) -> Step:
 def _chain(target: Frame, level: Level) -> list[tuple[Frame, Edge, Frame]]:
     onward: dict[Frame, tuple[Edge, Frame] | None] = {target: None}
     queue, start = deque([target]), target
-    while queue:
-        frame = queue.popleft()
+    by_import: deque[Frame] = deque()  # a way by calls alone says more
+    while queue or by_import:
+        frame = (queue or by_import).popleft()
         if frame.code.source.package is None and (level >= Level.CERTAIN_IN_TESTS or frame.level <= level):
             start = frame
             break
         for caller, edge in frame.callers.items():
-            if caller not in onward and _fits(edge.level, level):
+            if caller not in onward and edge.level.suffices_for(level):
                 onward[caller] = (edge, frame)
-                queue.append(caller)
+                (by_import if caller.is_import else queue).append(caller)
     else:
         if level is Level.CERTAIN_IN_TESTS:
             return _chain(target, Level.POSSIBLE_IN_TESTS)
@@ -64,7 +65,7 @@ def _chain(target: Frame, level: Level) -> list[tuple[Frame, Edge, Frame]]:
             (caller, edge)
             for caller, edge in start.callers.items()
             if caller.code.source.package is None and edge.verb == "calls" and caller not in onward
-            if _fits(edge.level, level) and start.code.source.package is None
+            if edge.level.suffices_for(level) and start.code.source.package is None
         ]
         if not callers:
             break
@@ -74,7 +75,3 @@ def _chain(target: Frame, level: Level) -> list[tuple[Frame, Edge, Frame]]:
         chain.append((start, *link))
         start = link[1]
     return chain
-
-
-def _fits(edge: Level, wanted: Level) -> bool:
-    return edge <= wanted and (edge.is_certain or not wanted.is_certain)

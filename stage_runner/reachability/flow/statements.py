@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from stage_runner.reachability.flow import conditions
 from stage_runner.reachability.flow.scopes import FunctionNode, parameters
 from stage_runner.reachability.flow.values import (
     ANYTHING,
@@ -31,6 +32,7 @@ class Statements:
     def __init__(self, flow: "Flow") -> None:
         self._flow = flow
         self.functions: list[Function] = []  # the project's own
+        self.for_effect: ast.expr | None = None  # the latest expression whose value is thrown away
         self._handlers: dict[type, Callable[[Any], bool | None]] = {
             ast.Expr: self._expression,
             ast.Assign: self._assign,
@@ -107,11 +109,22 @@ class Statements:
 
     def _expression(self, node: ast.Expr) -> None:
         if not isinstance(node.value, ast.Constant):
+            self.for_effect = node.value
             self._evaluate(node.value)
 
     def _assign(self, node: ast.Assign) -> None:
+        flow, first = self._flow, node.targets[0]
+        if flow.frame.is_import and isinstance(first, ast.Name) and not flow.frame.code.name:
+            if isinstance(node.value, ast.Compare):
+                truth = conditions.in_every_python(node.value, self._evaluate)
+                if truth is not None and len(node.targets) == 1:
+                    flow.imports.set_global(flow.frame, first.id, (truth,), is_constant=True)
+                    return
+            if isinstance(node.value, ast.Constant | ast.Dict | ast.List | ast.Tuple) and len(node.targets) == 1:
+                flow.naming.kept_in[flow.frame] = flow.frame.cells[first.id]
         values = self._evaluate(node.value)
-        self._flow.line = node.lineno
+        flow.naming.kept_in.pop(flow.frame, None)
+        flow.line = node.lineno
         for target in node.targets:
             self.assign(target, values)
 
@@ -258,5 +271,8 @@ class Statements:
             result = flow.calls.decorate(decorator, values, node)
             is_followed = UNKNOWN not in result and flow.holds_objects(result)
             # A class stays itself, whatever is wrapped around it.
-            values = result if is_followed and type(values[0]) is not Class else united([values, result])
+            if type(values[0]) is Class:
+                values = united([values, tuple(each for each in result if each is not UNKNOWN)])
+            else:
+                values = result if is_followed else united([values, result])
         return values

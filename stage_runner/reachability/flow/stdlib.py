@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from stage_runner.reachability.flow import foreign
+from stage_runner.reachability.flow import conditions, foreign
 from stage_runner.reachability.flow.texts import ANY_TEXT
 from stage_runner.reachability.flow.values import (
     ANYTHING,
@@ -16,6 +16,7 @@ from stage_runner.reachability.flow.values import (
     Arguments,
     Bound,
     Class,
+    Container,
     Foreign,
     Frame,
     Instance,
@@ -45,9 +46,10 @@ class StandardLibrary:
             "new": self._new,
             "construct": lambda given: flow.calls.call(given.at(0), given.from_position(1)),
             "builtins.getattr": lambda given: united(
-                [flow.attributes.load_computed(given.at(0), given.at(1)), given.at(2)]
+                [flow.attributes.load_computed(given.at(0), given.at(1), given.node), given.at(2)]
             ),
             "builtins.setattr": self._setattr,
+            "builtins.isinstance": self._is_instance,
             "builtins.super": self._super,
             "builtins.type": self._type,
             "builtins.property": self._property,
@@ -73,6 +75,8 @@ class StandardLibrary:
             "functools.partial": self._partial,
             "functools.partialmethod": self._partial,
             "types.MethodType": lambda given: tuple(Bound(each, to) for each in given.at(0) for to in given.at(1)[:4]),
+            "logging.getLogger": lambda _: (Foreign(foreign.LOGGER),),
+            "inspect.getmro": lambda given: flow.attributes.load(given.at(0), "__mro__"),
             "typing.cast": lambda given: given.at(1),
             "sys.modules.get": lambda given: flow.imports.loaded(given.at(0)) + NOTHING,
             "operator.attrgetter": self._getter,
@@ -94,7 +98,11 @@ class StandardLibrary:
                 flow.attributes.load_computed(
                     arguments.at(0), tuple(each for each in arguments.at(1) if type(each) is str)[:1] or ("__doc__",)
                 )
-            return ANYTHING if name == "logging.getLogger" else NOTHING
+            return NOTHING
+        elif foreign.LOGGING.fullmatch(name):
+            for method in ("__str__", "__repr__"):
+                flow.calls.special(arguments.everything(), method)
+            return NOTHING
         elif name in foreign.GIVING_DATA or name.rpartition(".")[0] in foreign.DATA_MODULES:
             flow.calls.special(arguments.at(0), CONVERSIONS.get(name, "__str__"))
             if arguments.named:
@@ -145,6 +153,14 @@ class StandardLibrary:
                 flow.escapes.add(given.everything(), "goes into an object that is not known")
                 results.append(ANYTHING)
         return united(results)
+
+    def _is_instance(self, given: Arguments) -> Values:
+        several = tuple(each for each in given.at(1) if type(each) is Container)
+        classes = tuple(each for each in given.at(1) if each not in several)
+        classes += self._flow.containers.iterate(several) if several else ()
+        self._flow.calls.special(given.at(1), "__instancecheck__", given.at(0))
+        truth = conditions.is_instance(given.at(0), classes)
+        return NOTHING if truth is None else (truth,)
 
     def _setattr(self, given: Arguments) -> Values:
         self._flow.attributes.store_computed(given.at(0), given.at(1), given.at(2))

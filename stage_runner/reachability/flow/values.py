@@ -41,6 +41,9 @@ class Level(IntEnum):
     def is_certain(self) -> bool:
         return self in (Level.CERTAIN, Level.CERTAIN_IN_TESTS)
 
+    def suffices_for(self, wanted: "Level") -> bool:
+        return self <= wanted and (self.is_certain or not wanted.is_certain)
+
 
 class Pattern(NamedTuple):
     """A string of which only the ends are known."""
@@ -55,10 +58,11 @@ class Pattern(NamedTuple):
 class Unit:
     """Work that is done again whenever a cell that it has read gains a value."""
 
-    __slots__ = ("action", "frame", "line", "queued", "runs")
+    __slots__ = ("action", "asleep", "frame", "line", "queued", "runs")
 
-    def __init__(self, frame: "Frame", line: int, action: Callable[[], object]) -> None:
+    def __init__(self, frame: "Frame", line: int, action: Callable[[], object], *, asleep: bool = False) -> None:
         self.frame, self.line, self.action = frame, line, action
+        self.asleep = asleep  # see sleep.py
         self.runs = 0
         self.queued = False
 
@@ -66,13 +70,15 @@ class Unit:
 class Cell:
     """A variable, field or element: every value that it is ever given."""
 
-    __slots__ = ("escapes", "latest", "members", "readers", "texts", "values")
+    __slots__ = ("escapes", "latest", "members", "overflow", "readers", "sleepers", "texts", "values")
 
     def __init__(self) -> None:
         self.values: Values = ()
         self.latest: Values = ()  # what it was last given, which is often given again
         self.members: set[Any] | Values = ()
         self.readers: dict[Unit, int] = {}
+        self.overflow: Values = ()  # those that it has no room for. They escape once it is read
+        self.sleepers: dict[Unit, None] | Values | None = ()  # None once a unit that is awake has read it
         self.texts = 0
         self.escapes: Site | None = None
 
@@ -99,7 +105,7 @@ class Edge(NamedTuple):
 class Frame:
     """Code in one context, with its variables."""
 
-    __slots__ = ("callers", "cells", "code", "level", "made", "module", "owner", "parent", "returns")
+    __slots__ = ("callers", "cells", "code", "level", "made", "module", "owner", "parent", "returns", "unit")
 
     def __init__(self, code: Code, parent: "Frame | None", level: Level) -> None:
         self.code, self.parent, self.level = code, parent, level
@@ -107,8 +113,14 @@ class Frame:
         self.owner: Class | None = parent.owner if parent else None  # the class whose body it stands in
         self.cells = Cells()
         self.returns = Cell()
+        self.unit: Unit | None = None  # that runs it. A module has one for each statement instead
         self.callers: dict[Frame, Edge] = {}
         self.made: dict[object, Any] = {}  # each expression makes one object, however often it is evaluated
+
+    @property
+    def is_import(self) -> bool:
+        """Whether it is the top level of a dependency's module."""
+        return self.code.source.package is not None and self.callers is self.module.callers
 
 
 @dataclass(eq=False, slots=True)

@@ -2,21 +2,35 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import takewhile
 from typing import Literal
 
 from stage_runner.reachability.flow.program import SourceFile
 
-Kind = Literal["function", "class", "variable", "statement"]
+Kind = Literal["function", "class", "variable", "import", "statement"]
 WORD = re.compile(r"[A-Za-z_]\w*")
-BOOKKEEPING = re.compile(r"__\w+__|_*version\w*|release_?date", re.IGNORECASE)
+PLACEHOLDER = re.compile(r"%(?:\(\w+\))?[sdr]|\{(?:[A-Za-z_]\w*|[01])?(?:![rs])?\}")
+VERSION = re.compile(r"\d+\.\d+\.\d+\w*")
+ACTIONS = (ast.If, ast.IfExp, ast.Raise, ast.Return, ast.Try, ast.While, ast.Assert, ast.cmpop, ast.boolop, ast.Not)
+# These come and go when code is modernised.
+STYLE = set(
+    WORD.findall("""
+        self cls super object format str unicode basestring text_type string_types binary_type integer_types six compat
+        PY2 PY3 version_info iteritems itervalues iterkeys items keys xrange range list set dict tuple iter IOError
+        OSError EnvironmentError cast typing
+    """)
+)
+BOOKKEEPING = re.compile(r"__\w+__|\w*version(_?info)?|release|release_?date", re.IGNORECASE)
 
 
 @dataclass(eq=False)
 class Definition:
-    """A function, a class's header, a variable, or another statement outside any function."""
+    """A function, a class's header, a variable, an imported name, or another statement outside any function."""
 
     source: SourceFile
     kind: Kind
@@ -52,8 +66,37 @@ class Definition:
         return lines
 
     @cached_property
+    def substance(self) -> Counter[str]:
+        """What it names and does, however its variables are called and its strings put together."""
+        if self.kind == "class":
+            return Counter(self.meaning)
+        parts = [each for node in self.nodes for each in ast.walk(_Plain().visit(node) or node)]
+        ignored = STYLE | {each.id for each in parts if isinstance(each, ast.Name) and type(each.ctx) is ast.Store}
+        return Counter(token for each in parts for token in _tokens(each) if token not in ignored)
+
+    @cached_property
+    def written(self) -> list[str]:
+        """Its lines as they stand, with the comment above them."""
+        above = takewhile(lambda line: line.lstrip().startswith("#"), reversed(self.source.lines[: self.line - 1]))
+        return [line.strip() for line in (*above, *self.text.split("\n"))]
+
+    @cached_property
     def mentions(self) -> set[str]:
         return set(WORD.findall("\n".join(self.meaning)))
+
+
+def _tokens(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Constant):
+        if isinstance(node.value, str | bytes):
+            text = node.value if isinstance(node.value, str) else node.value.decode("latin-1")
+            return [f'"{piece}' for piece in PLACEHOLDER.split(text) if piece and not VERSION.fullmatch(text)]
+        return [repr(node.value)] if isinstance(node.value, bool | float) or node.value else []
+    if isinstance(node, ast.ImportFrom | ast.alias):
+        return WORD.findall(getattr(node, "module", None) or getattr(node, "name", ""))
+    if isinstance(node, ACTIONS):
+        return [f"<{type(node).__name__}>"]
+    name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
+    return [name] if name else []
 
 
 class _Plain(ast.NodeTransformer):
@@ -110,5 +153,10 @@ def _walk(body: list[ast.stmt], owner: str) -> Iterator[tuple[Kind, str, str, as
                 for name in (each.id for each in ast.walk(target) if isinstance(each, ast.Name)):
                     if not BOOKKEEPING.fullmatch(name):
                         yield "variable", prefix + name, owner, node
+        elif isinstance(node, ast.Import | ast.ImportFrom) and not owner:
+            for alias in node.names:
+                single = copy(node)
+                single.names = [alias]
+                yield "import", alias.asname or alias.name, owner, single
         elif isinstance(node, ast.For) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)):
             yield "statement", prefix + ast.unparse(_Plain().visit(node)), owner, node

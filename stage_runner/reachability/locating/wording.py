@@ -2,7 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
+
+from stage_runner.contracts.audit import Advisory
+from stage_runner.reachability.locating.outline import Definition
+from stage_runner.reachability.locating.weaknesses import Weakness, spoken_of
 
 # Addresses, an exploit's code, and the sections on what to do about it.
 ASIDES = re.compile(
@@ -12,8 +17,13 @@ SENTENCE = re.compile(r"(?<=[.!?:])\s+(?=[A-Z#*-])|\n\s*\n")
 # Names in such a sentence are the way out, not the fault.
 ADVICE = re.compile(
     r"\binstead\b|work-?around|mitigat|(not|n't|un) ?(be )?(affected|vulnerable|impacted)|recommend|should (use|switch)"
-    r"|(has|have) been (introduced|added)|is safe|are safe",
+    r"|work around|(has|have) been (introduced|added)|is safe|are safe",
     re.IGNORECASE,
+)
+LINKED_FILE = re.compile(r"https?://\S+/(\w+/\w+)\.py\b")
+# "X is a library for ..." is said in each of its advisories.
+INTRODUCTION = re.compile(
+    r"(?:^|(?<=\. ))(?!There|This|It )(?:\S+ ){1,5}is an? (?:(?!vulnerab|flaw|attack|issue)[^.]|\.\S){0,200}\.(?= |$)"
 )
 TOKEN = re.compile(r"[A-Za-z_][\w./:]*\w|[A-Za-z]")
 CODE_LIKE = re.compile(r"_|[a-z][A-Z]|[A-Z]{2}[a-z]{2}|\w\w(\.|::)[A-Za-z]{2}")
@@ -24,9 +34,11 @@ NAMED_IN_PROSE = re.compile(
 LISTED_IN_PROSE = re.compile(rf"(\w+)(?:\(\))?,? (?:and|or) \w+(?:\(\))? (?:template )?(?:{CALLED})\b")
 NATIVE = re.compile(
     r"\w\.(c|cc|cpp|h|rs|pyx)\b|(buffer|heap|integer|stack)[\w -]{0,8}(over|under)-?(flow|read|run)|out.of.bounds"
-    r"|use.after.free|double.free|segfault|segmentation|null.pointer|memory corruption|\bbundled\b|statically linked",
+    r"|use.after.free|double.free|free\(\)|uninitiali[sz]ed|nullptr|refcount|segfault"
+    r"|segmentation|null.pointer|memory corruption|\bbundled\b|statically linked",
     re.IGNORECASE,
 )
+OTHER_CODE = re.compile(r"\w\.(js|ts|html|go|java)\b|\b(Java|DOM)\b")
 MALICIOUS = re.compile(
     r"backdoor|typosquat|malicious (code|package|release|version)s? (was|were|in|has|that)|\bmalware\b", re.IGNORECASE
 )
@@ -44,6 +56,7 @@ COMMON_WORDS = """
 """
 
 
+@cache
 def stem(word: str) -> str:
     return stemmed if len(stemmed := SUFFIX.sub("", word)) > 2 else word
 
@@ -67,37 +80,55 @@ class Wording:
     called: frozenset[str]  # those of the names that are said to be functions, and not just any word in a code span
     modules: frozenset[str]  # said to be files or modules
     words: frozenset[str]
+    weaknesses: tuple[Weakness, ...]
     speaks_of_native_code: bool
+    speaks_of_other_code: bool  # than Python and C
     speaks_of_malware: bool
 
     @classmethod
-    def of(cls, text: str, own_names: list[str]) -> "Wording":
-        """`own_names` are the package's, which every advisory of it mentions."""
+    def of(cls, advisory: Advisory, imports: list[str]) -> "Wording":
+        text = f"{advisory.summary}.\n\n{advisory.details}"
+        if advisory.details.startswith(advisory.summary.rstrip("…")):
+            text = advisory.details
+        own_names = [advisory.package, *imports]  # which every advisory of the package mentions
+        linked = LINKED_FILE.findall(" ".join([text, *advisory.references]))
         text = ASIDES.sub(" ", text)
         sentences = SENTENCE.split(text)
         fault = " ".join([sentences[0], *(each for each in sentences[1:] if not ADVICE.search(each))])
+        fault = INTRODUCTION.sub(" ", fault)
         quoted = {token for span in re.findall(r"`+([^`]{1,120})`", fault) for token in TOKEN.findall(span)}
         tokens = quoted | {token for token in TOKEN.findall(fault) if CODE_LIKE.search(token)}
         prose = {each for pair in NAMED_IN_PROSE.findall(fault) for each in pair} | {*LISTED_IN_PROSE.findall(fault)}
         prose = {each for each in prose if stem(each.lower()) not in COMMON or f"{each}()" in fault}
         paths = {re.sub(r"[/:]+", ".", token.removesuffix(".py")) for token in tokens}
-        own = {"true", "false", "none", *(name.lower() for name in own_names)}
-        names = {name for path in paths for name in path.split(".")} | prose
+        own = {"true", "false", "none", "github", *(part for name in own_names for part in name.lower().split("-"))}
+        own |= {re.sub(r"[-_]", "", name.lower()) for name in own_names}
+        names = {name for path in paths for name in path.split(".") if not name.startswith("__init__")} | prose
         joined = {stem(left.lower() + right.lower()) for left, right in pairwise(re.findall(r"[A-Za-z]+", fault))}
         return cls(
             names=frozenset(name for name in names if len(name) > 1 and name.lower() not in own),
-            paths=frozenset(paths),
+            paths=frozenset(paths | {each.replace("/", ".") for each in linked}),
             called=frozenset(prose),
             modules=frozenset(re.findall(r"(\w+)(?:\.py\b|`? module\b)", fault)),
             words=frozenset((words(fault) | joined) - words(" ".join(own_names))),
+            weaknesses=spoken_of(fault),
             speaks_of_native_code=bool(NATIVE.search(text)),
+            speaks_of_other_code=bool(OTHER_CODE.search(text)),
             speaks_of_malware=bool(MALICIOUS.search(text)),
         )
 
-    def points_at(self, name: str, owner: str) -> bool:
+    @cached_property
+    def telling_names(self) -> frozenset[str]:
+        return frozenset(name for name in self.names if not (name.isalpha() and name.islower()))
+
+    def points_at(self, definition: Definition) -> bool:
         """A plain word is a function's name only if it is said to be, or stands after its class's or module's."""
+        name, owner = definition.short_name, definition.owner or definition.source.module
         if name not in self.names:
             return False
+        if definition.kind == "function" and not definition.owner:
+            # A module's function is written alone, or after any of the packages that export it.
+            return name in self.called or any(f".{each}".endswith(f".{name}") for each in self.paths)
         qualified = f".{owner.rpartition('.')[2]}.{name}".lower()
         is_plain = name.isalpha() and name.islower()
         return not is_plain or name in self.called or any(f".{path}".lower().endswith(qualified) for path in self.paths)

@@ -1,0 +1,74 @@
+"""Where the analysis met an advisory's suspects, and whether that is enough of them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stage_runner.reachability.flow.engine import Flow
+from stage_runner.reachability.flow.scopes import Code
+from stage_runner.reachability.flow.using import Use
+from stage_runner.reachability.flow.values import UNKNOWN, Frame, Instance, Level
+from stage_runner.reachability.locating.location import MOST, NEGLIGIBLE, Location
+from stage_runner.reachability.locating.outline import Definition
+
+
+class Sighting(NamedTuple):
+    frame: Frame
+    level: Level
+
+
+class Watch:
+    def __init__(self, flow: Flow) -> None:
+        self._flow, self._use = flow, Use(flow)
+        self._instances: dict[object, list[Instance]] = {}
+        for instance in flow.classes.instances:
+            for ancestor in instance.of.order:
+                self._instances.setdefault((ancestor.frame.code.source, ancestor.frame.code.name), []).append(instance)
+
+    def sightings(self, location: Location) -> dict[Definition, Sighting]:
+        """What runs only while a dependency is imported gets no input. It counts if it is the leading function."""
+        found, lead = {}, max((each.share for each in location.suspects.values()), default=0)
+        for definition, suspect in location.suspects.items():
+            is_leader = definition.kind == "function" and suspect.share == lead
+            seen = [
+                Sighting(frame, max(level, earliest))
+                for frame, earliest in self._frames(definition)
+                if (level := frame.level if is_leader else self._use.level(frame)) is not None
+            ]
+            if seen:
+                found[definition] = min(seen, key=lambda each: (each.level, self._use.level(each.frame) is None))
+        return found
+
+    def _frames(self, definition: Definition) -> Iterator[Sighting]:
+        """A class counts once it or a subclass is made, or a method runs on one of them."""
+        name, is_class = definition.name, definition.kind == "class"
+        for code in self._flow.codes.get(definition.source, {}).values():
+            if code.name == name or (is_class and code.name.startswith(f"{name}.")):
+                yield from (Sighting(frame, frame.level) for frame in code.frames)
+        instances = self._instances.get((definition.source, name), []) if is_class else []
+        yield from (Sighting(each.frame, each.frame.level) for each in instances)
+        levels: dict[object, Level] = {each: each.frame.level for each in instances}
+        if levels:
+            levels[UNKNOWN] = max(min(levels.values()), Level.POSSIBLE)
+        for family in {ancestor.frame.code: None for each in instances for ancestor in each.of.order}:
+            for frame, receiver in self._method_frames(family):
+                yield from (Sighting(frame, levels[each]) for each in frame.cells[receiver].values if each in levels)
+
+    def _method_frames(self, family: Code) -> Iterator[tuple[Frame, str]]:
+        for code in self._flow.codes[family.source].values():
+            if code.frames and code.name.rpartition(".")[0] == family.name and not code.is_class:
+                for first in code.node.args.args[:1]:  # type: ignore[union-attr]
+                    yield from ((frame, first.arg) for frame in code.frames)
+
+
+def settled(location: Location, sightings: dict[Definition, Sighting], *, surely: bool = True) -> Level | None:
+    """The first phase in which the vulnerable code was shown to run or, without `surely`, could not be ruled out."""
+    for level in Level:
+        seen = [each for each, sighting in sightings.items() if sighting.level.suffices_for(level)]
+        if not surely and location.share_of(seen) >= NEGLIGIBLE:
+            return level
+        if surely and level.is_certain:
+            likely = [suspect for each in seen if (suspect := location.suspects[each]).confidence == "likely"]
+            is_open = bool(likely) and settled(location, sightings, surely=False) is not None
+            if is_open or (location.share_of(seen) >= MOST and not location.gap):
+                return level
+    return None
