@@ -110,9 +110,11 @@ def _drains(call: Call, subject: list[ObjectType], entry: Call) -> bool:
 def _drawbacks(entry: Call) -> list[tuple[float, bool, str]]:
     decodes, encodes = entry.name in words.DECODES, entry.name in words.ENCODES
     builds_from_text = entry.function.kind == "constructor"
+    is_named_as_path = any(each.role == "text" and each.param.name in words.PATH for each in entry.arguments)
     return [
         (0.3, not (decodes or entry.stream or builds_from_text), "its name does not suggest that it reads a format"),
         (0.4, encodes and not decodes, "it encodes, so most inputs are alike to it"),
+        (0.2, is_named_as_path, "its input is named like the path of a file"),
         (0.6, entry.has_role("path_in", "descriptor_in"), "input must go through a file"),
         (0.8, entry.has_role("stream_in", "cpp_stream_in"), "input must go through a stream"),
         (0.7, entry.has_role("callback"), "it needs callbacks"),

@@ -9,6 +9,7 @@ from stage_runner.synthesis.words import words_of
 COUNT_WORDS = {"n", "num", "count", "nmemb", "cnt", "number"}
 # Through a pointer, a mere number or count is more often something that the call reports.
 SURE_SIZE = words.Vocabulary("bytes nbytes capacity cap avail", run_on="len length size sz")
+TEXT_UNITS = words.Vocabulary("byte char chars characters str string text max")
 SOURCE = words.Vocabulary("src source in input data", run_on="buf buffer")
 
 
@@ -25,6 +26,12 @@ def count_beside(params: list[Variable], position: int, taken: Container[int]) -
     beside = (at for at in (position + 1, position - 1) if 0 <= at < len(params) and at not in taken)
     counts = (at for at in beside if params[at].type.kind == "int" and COUNT_WORDS & set(words_of(params[at].name)))
     return next(counts, None)
+
+
+def counts_something_else(name: str, string: str) -> bool:
+    """As `nArg` does beside the string `zName`, unlike `n`, `nByte` and `nName`."""
+    counted = [word for word in words_of(name) if word not in COUNT_WORDS and word not in words_of(string)]
+    return name not in SURE_SIZE and any(word not in TEXT_UNITS and word not in SOURCE for word in counted)
 
 
 def length_of(params: list[Variable], position: int, taken: Container[int]) -> int | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from stage_runner.contracts.api import Api, CType, Function, Variable
 from stage_runner.synthesis import words
-from stage_runner.synthesis.lengths import SOURCE, count_beside, is_bytes, length_of
+from stage_runner.synthesis.lengths import SOURCE, count_beside, counts_something_else, is_bytes, length_of
 from stage_runner.synthesis.objects import ObjectType, ObjectTypes, key_behind, key_of
 from stage_runner.synthesis.words import shared_words, words_of
 
@@ -264,9 +264,11 @@ class _Assigner:
         return alike and words_of(end.name)[-1:] in (("end",), ("last",))
 
     def _may_need_terminator(self, position: int, target: CType, length: int) -> bool:
-        """The documentation says so, or the length lies beyond another buffer, and may be that one's."""
+        """The documentation says so, or the length may be of something else: a buffer between, or what it counts."""
         is_far = any(is_bytes(each.type.target) for each in self.params[position + 1 : length])
-        is_doubtful = is_far and target.const and self.params[position].name not in SOURCE
+        name = self.params[position].name
+        is_doubtful = is_far or counts_something_else(self.params[length].name, name)
+        is_doubtful &= target.const and name not in SOURCE
         is_needed = is_doubtful or TERMINATED.search(self.function.doc) is not None
         return is_needed and target.name == "char" and self.params[length].type.kind == "int"
 
