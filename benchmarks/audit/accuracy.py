@@ -96,7 +96,7 @@ def main():
         for side, label in LABELS.items():
             (app := folder / f"{side}_app.py").write_text(case[side])
             traced = trace(options.python, folder / "site", app)
-            entered = {f"{file}:{name}" for file, name, _ in traced}
+            entered = {f"{file}:{name}" for file, name, *_ in traced}
             assert (case["enters"] in entered) == (label == "reachable"), f"the trace of {app} belies its label"
             files = {"app.py": case[side], "requirements.txt": "\n".join(pins)}
             started = time.process_time()
@@ -110,11 +110,12 @@ def main():
                 flush=True,
             )
             if options.functions:
-                missed = overlooked(folder / side, traced)
-                functions.update(traced=len(traced), overlooked=len(missed))
+                used = [function for *function, is_used in traced if is_used]
+                missed = overlooked(folder / side, used)
+                functions.update(traced=len(used), overlooked=len(missed))
                 if missed:
                     print(
-                        f"  overlooked {len(missed)} of {len(traced)}:", *(f"{file}:{name}" for file, name, _ in missed)
+                        f"  overlooked {len(missed)} of {len(used)}:", *(f"{file}:{name}" for file, name, _ in missed)
                     )
     if functions:
         print(f"traced functions taken never to run: {functions['overlooked']} of {functions['traced']}")

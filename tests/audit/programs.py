@@ -87,6 +87,8 @@ DETOURS = [
     "v = collections.namedtuple('P', 'x')(v).x",
     "v = types.SimpleNamespace(x=v).x",
     "v = copy.copy([v])[0]",
+    "v = (lambda self, x: x).__get__(1)(v)",
+    "class Box:\n    p = property(lambda self, kept=v: kept)\nv = Box.p.__get__(Box())",
     "v = functools.reduce(lambda a, b: b, [0, v])",
     "v = operator.itemgetter(0)([v])",
     "class Box:\n    pass\nb = Box()\nsetattr(b, 'x'.swapcase(), v)\nv = b.X",

@@ -128,7 +128,7 @@ class Index(Server):
             self.publish("quill", version, {"quill.py": f"def wrap(text):\n    return text[:{limit}]\n"})
         return [
             record("TEST-1", "scroll", details="The load() function runs code from its input.", aliases=["CVE-0000-1"]),
-            record("TEST-2", "quill", details="Long lines make wrapping slow."),
+            record("TEST-2", "quill", details="Long lines make the wrap() function slow."),
             record("TEST-3", "ledger", fixed=None, details="Sums can be wrong."),
         ]
 

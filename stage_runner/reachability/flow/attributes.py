@@ -253,7 +253,13 @@ class Attributes:
     def _of_callable(self, holder: Function | Bound | Wrapper | Partial, name: str) -> Values:
         if name in PLAIN_ATTRIBUTES:
             return SOME_DATA
-        if name in ("__call__", "__wrapped__", "__func__", "func", "fget", "fset", "__get__"):
+        if name in ("__get__", "__set__"):
+            return (Bound(Foreign(f"descriptor.{name}"), holder),)
+        if name == "__func__" and isinstance(holder, Bound):
+            return (holder.target,)
+        if name == "func" and isinstance(holder, Partial):
+            return self._flow.read(holder.target)
+        if name in ("__call__", "__wrapped__", "__func__", "fget", "fset"):
             return (holder.target if isinstance(holder, Wrapper) else holder,)
         if isinstance(holder, Bound) and name == "__self__":
             return (holder.receiver,)

@@ -49,6 +49,7 @@ class StandardLibrary:
                 [flow.attributes.load_computed(given.at(0), given.at(1), given.node), given.at(2)]
             ),
             "builtins.setattr": self._setattr,
+            "descriptor.__get__": self._bind,
             "builtins.isinstance": self._is_instance,
             "builtins.super": self._super,
             "builtins.type": self._type,
@@ -161,6 +162,14 @@ class StandardLibrary:
         self._flow.calls.special(given.at(1), "__instancecheck__", given.at(0))
         truth = conditions.is_instance(given.at(0), classes)
         return NOTHING if truth is None else (truth,)
+
+    def _bind(self, given: Arguments) -> Values:
+        """A function's or a property's own __get__."""
+        flow, results = self._flow, []
+        for receiver in given.at(1):
+            owners = [receiver.of] if type(receiver) is Instance else given.at(2) or ANYTHING
+            results += [flow.attributes.bound(given.at(0), owner, receiver) for owner in owners]
+        return united(results)
 
     def _setattr(self, given: Arguments) -> Values:
         self._flow.attributes.store_computed(given.at(0), given.at(1), given.at(2))
