@@ -10,7 +10,7 @@ SIGNATURES = {
     "int squeeze(const char *src, char *dst, int srcSize, int dstCapacity)": "data buffer length length",
     "int store(const char *name, const unsigned char *data, size_t length)": "word data length",
     "int load_in(const char *schema, unsigned char *data, long n, long size)": "text buffer length length",
-    "int overload(const char *name, int nArg)": "text length",
+    "int overload(const char *name, int nArg)": "word length",
     "int decode_into(void *out, size_t *out_size, const void *in, size_t in_size)": "buffer length data length",
     "int scan(const char *begin, const char *end, int *line)": "data end scalar_out",
     "int average(const double *values, int count)": "data length",
