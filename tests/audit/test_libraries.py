@@ -35,6 +35,11 @@ REGISTRIES = {
     "a known container": ("import heapq\nl = []\nheapq.heappush(l, [risky])", "l[0][0]()"),
     "a large table": ("t = {" + "".join(f"{n}: lambda: 0, " for n in range(50)) + "'k': risky}", "t[input()]()"),
     "an unknown decorator": ("import functools\nf = functools.singledispatch(id)\nf.register(int)([risky][0])", "f(1)"),
+    "an unseen base": ("class Table(dict):\n    pass\nt = Table()\nt['k'] = risky", "t['k']()"),
+    "an unseen base's method": (
+        "class Q(list):\n    def __init__(self):\n        self.append([risky])\nq = Q()",
+        "q.pop()[0]()",
+    ),
     "an unknown owner": ("class A:\n    pass\na = A()\nmax([a]).go = risky", "a.go()"),
     "a special method": ("class A:\n    def __lt__(self, _):\n        risky()\na = A()", "min([a, a])"),
 }

@@ -147,7 +147,9 @@ class Attributes:
         return ()
 
     def inherits_unseen(self, owner: Class) -> bool:
-        return any(each is UNKNOWN or each.name not in foreign.PASSIVE_BASES for each in owner.foreign)
+        if inherits := any(each is UNKNOWN or each.name not in foreign.PASSIVE_BASES for each in owner.foreign):
+            self._flow.write(owner.unseen, ANYTHING)
+        return inherits
 
     def _inherited(self, owner: Class, name: str) -> Values:
         if name == "__new__":

@@ -195,6 +195,7 @@ class Classes:
         flow.read(made.shape)
         for ancestor in made.order:
             flow.write(ancestor.instances, (instance,), UNLIMITED)
+            flow.read(ancestor.unseen)
         flow.escapes.made(instance)
         for base in made.foreign:
             if type(base) is Foreign and base.native:

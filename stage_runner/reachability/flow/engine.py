@@ -260,9 +260,10 @@ class Flow:
             self.unit = Unit(self.frame, self.line, tuple)  # what follows is done for no unit, least of all one asleep
             if level.is_certain:
                 self.guesses.renew()
+                self.naming.release()
             else:
+                self.naming.release()
                 self.escapes.release()
-            self.naming.release()
             if not any(self._queues):
                 return False
 

@@ -32,7 +32,7 @@ CONFIGURATION = (".ini", ".cfg", ".conf", ".toml", ".yaml", ".yml", ".json", ".e
 DOTTED_NAME = re.compile(r"\b[A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)+")
 SERVER_INTERFACES = (["environ", "start_response"], ["scope", "receive", "send"])
 VIEW = re.compile(r"(Handler|View|Resource|Endpoint)\b")
-HTTP_METHODS = ("get", "post", "put", "patch", "delete")
+HTTP_METHODS = ("dispatch", "get", "post", "put", "patch", "delete")
 RECURSION_LIMIT = 12_000
 
 

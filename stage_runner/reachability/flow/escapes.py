@@ -85,9 +85,9 @@ class Escapes:
     def want(self, name: str) -> None:
         if name not in self._wanted and not self._flow.unit.asleep:
             self._flow.read(self._stored_asleep[name])
-            self._want_at(name, self._flow.site(f"the object whose {name} is used here is not known"))
+            self.want_at(name, self._flow.site(f"the object whose {name} is used here is not known"))
 
-    def _want_at(self, name: str, site: Site) -> None:
+    def want_at(self, name: str, site: Site) -> None:
         if name not in self._wanted:
             self._wanted[name] = site
             self._pending.append(lambda: self._take_from_all(name, site))
@@ -101,7 +101,7 @@ class Escapes:
             if package not in self._computing:
                 self._computing[package] = site
                 for name in [*self._spelt[package], *self._spelt[None]]:
-                    self._want_at(name, site)
+                    self.want_at(name, site)
         elif pattern not in self._patterns:
             self._patterns[pattern] = site
             self._pending.append(lambda: self._expose_all(pattern, site))
@@ -111,7 +111,7 @@ class Escapes:
         if name not in self._spelt[package]:
             self._spelt[package][name] = None
             if site := self._computing.get(package) if package else next(iter(self._computing.values()), None):
-                self._want_at(name, site)
+                self.want_at(name, site)
 
     def stored(self, name: str, values: Values) -> None:
         self.add(values, "is stored on an object that is not known")

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
 
 BUILTINS = {name: (Foreign(f"builtins.{name}"),) for name in dir(builtins)}
-GET_LOGGER = Foreign("logging.getLogger")
 OPERATORS = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -63,7 +62,7 @@ Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 class Expressions:
     def __init__(self, flow: "Flow") -> None:
         self._flow = flow
-        self.mentioned: dict[Class, Site] = {}  # by the project's code
+        self.mentioned: dict[Class, Site] = {}  # by the project's code, or in a table of routes
         self._handlers: dict[type, Callable[[Any], Values]] = {
             ast.Name: self._name,
             ast.Constant: self._constant,
@@ -190,8 +189,10 @@ class Expressions:
     def _attribute(self, node: ast.Attribute) -> Values:
         holders = self._flow.narrowed(self.evaluate(node.value))
         self._flow.line = node.end_lineno or node.lineno
-        if type(holders[0]) is Module:
-            self._flow.filters.use(node.attr)
+        if type(holders[0]) is Class and node.attr == "as_view":
+            self.mentioned.setdefault(holders[0], self._flow.site())
+        elif type(holders[0]) is Module:
+            self._flow.filters.use_member(holders, node.attr)
         values = self._flow.attributes.load(holders, node.attr)
         if self._flow.level.is_certain and (UNKNOWN in values or values == NOTHING or not values):
             guessed = self._flow.guesses.by_variable(node)
@@ -201,7 +202,7 @@ class Expressions:
     def _call(self, node: ast.Call) -> Values:
         flow = self._flow
         callees, arguments = flow.narrowed(self.evaluate(node.func)), Arguments(node=node)
-        for argument in node.args if callees[0] != GET_LOGGER else ():  # a logger's name is no module to import
+        for argument in _telling(node.args, callees[0]):
             if isinstance(argument, ast.Starred):
                 flow.containers.spread(self.evaluate(argument.value), arguments)
             elif arguments.spread:
@@ -333,6 +334,14 @@ class Expressions:
             if isinstance(part, ast.expr):
                 self.evaluate(part)
         return NOTHING
+
+
+def _telling(arguments: list[ast.expr], callee: object) -> list[ast.expr]:
+    """A logger's name is no module to import, and the globals that an import is given go nowhere."""
+    name = callee.name if type(callee) is Foreign else ""
+    if name == "builtins.__import__":
+        return [each if at not in (1, 2) else ast.Constant(None) for at, each in enumerate(arguments)]
+    return [] if name == "logging.getLogger" else arguments
 
 
 def _truth_of(value: object) -> bool | None:

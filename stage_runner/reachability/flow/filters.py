@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stage_runner.reachability import templates
 from stage_runner.reachability.flow.program import SourceFile
-from stage_runner.reachability.flow.values import NOTHING, OTHER, Arguments, Cell, Cells, Function
+from stage_runner.reachability.flow.values import NOTHING, OTHER, Arguments, Cell, Cells, Function, Module, Values
 
 if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
@@ -36,6 +36,10 @@ class Filters:
             self.used.add(name)
             if name in self._asked:
                 self._flow.touch(self._asked[name])
+
+    def use_member(self, modules: Values, name: str) -> None:
+        if any(type(each) is Module and each.source and self.is_library(each.source) for each in modules):
+            self.use(name)
 
     def use_any(self) -> None:
         self._flow.write(self._any, NOTHING)

@@ -168,7 +168,7 @@ class Imports:
             flow.start(flow.frame, flow.line, action)
 
     def _import_member(self, modules: Values, alias: ast.alias) -> None:
-        self._flow.filters.use(alias.name)
+        self._flow.filters.use_member(modules, alias.name)
         if (source := self._flow.frame.code.source).package is None and not source.is_package:
             self.imported.add((source, alias.asname or alias.name))
         self._flow.statements.bind(alias.asname or alias.name, self._flow.attributes.load(modules, alias.name))

@@ -131,6 +131,9 @@ class Naming:
                 for source in self._matching(pattern, site.frame.code.source.package):
                     flow.later(site, partial(self._load, source, by_name=by_name))
             self._matched.clear()
+            for package, site in self._generators.items():
+                for _, method in self._written[package]:
+                    flow.escapes.want_at(method, site._replace(why="code that is made at run time calls it"))
         else:
             self._call_from_generated_code()
         if not self._importers:

@@ -8,6 +8,7 @@ from stage_runner.reachability.project import is_test
 
 LARGE_BYTES = 400_000
 LARGE_PROGRAM_FILES = 400  # in a smaller program, following everything costs little
+HOST = 5  # how many times larger than a plug-in its framework is
 MENTION = re.compile(rb"""import ([\w, .]+)|from (\w+)[\w.]* import|["'](\w+)(?:[.:]\w[\w.:]*["']|["']\))""")
 
 
@@ -36,4 +37,10 @@ def bystanders(packages: Collection[Package], vulnerable: set[str]) -> set[str]:
     while pending:
         pending += (users := mentioned_by.get(pending.pop(), set()) - relevant)
         relevant |= users
-    return large - relevant
+    # A framework calls its plug-ins, and the project names them to it.
+    by_name = {package.name: package for package in packages}
+    plugged = (by_name[name] for name in vulnerable if name in by_name)
+    hosts = {
+        name for each in plugged for name in each.required & large if len(by_name[name].files) > HOST * len(each.files)
+    }
+    return large - relevant - hosts

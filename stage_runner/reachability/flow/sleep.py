@@ -46,18 +46,20 @@ class Sleep:
                 self._remember(cell, value.frame.unit)  # Python may call its special methods wherever it goes
 
     def put_off(self, values: Values) -> None:
-        """They may have gone into any unknown object that the unit has met, and a collection may be added to."""
+        """They may have gone into any unknown object that the unit has met, or into one another."""
         if self._flow.holds_objects(values):
             for cell in self._sources.pop(self._flow.unit, ()):
                 self._remember(cell, self._flow.unit)
         for value in values:
-            if type(value) is Container and self._flow.gives_up():
+            if type(value) is Instance:
+                self._flow.write(value.of.unseen, ANYTHING)
+            elif type(value) is Container and self._flow.gives_up():
                 self._flow.containers.set_item((value,), ANYTHING, ANYTHING)
 
     def lose(self, values: Values) -> None:
-        """They go where no unknown value marks the place: into plain data, or into the standard library."""
-        if self._flow.unit.asleep and self._flow.holds_objects(values):
-            self.wake(self._flow.unit)
+        """They escape at once, since they go where no unknown value marks the place: into data or a foreign module."""
+        if self._flow.unit.asleep:
+            self._flow.escapes.add_at(values, self._flow.site("an object is stored where it is not followed"))
 
     def _remember(self, cell: Cell, unit: Unit) -> None:
         if cell.sleepers is None:

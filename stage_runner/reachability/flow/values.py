@@ -159,6 +159,7 @@ class Class:
     instance: "Instance | None" = None
     descriptors: "dict[object, Instance]" = field(default_factory=dict)  # if it has __get__: by where each is made
     instances: Cell = field(default_factory=Cell)  # its own and its subclasses'
+    unseen: Cell = field(default_factory=Cell)  # stands for what code that is not followed keeps in its instances
     descendants: Cell = field(default_factory=Cell)  # its subclasses, and the classes whose metaclass it is
 
 

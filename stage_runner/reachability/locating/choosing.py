@@ -31,7 +31,7 @@ def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Pack
         evidence = Evidence.of(wording, named, *compared)
         shares, elsewhere = evidence.shares()
         # Named code that the release left alone is a better guess than a change that fits badly.
-        is_outranked = elsewhere >= UNSURE and any(each.kind == "function" for each in named)
+        is_outranked = elsewhere >= UNSURE and bool(named)
         if is_outranked:
             shares = {each: share * (1 - elsewhere) for each, share in shares.items()}
         _add_changes(location, evidence, shares, installed, fix, are_likely=elsewhere < LOST and not is_outranked)
@@ -96,7 +96,7 @@ def _add_changes(
             location.add(code, "likely", reason, change, max(share, NEGLIGIBLE))
         else:
             location.add(code, "possible", reason, change, share)
-        if share >= NEGLIGIBLE and not code and definition.kind != "statement":
+        if share >= NEGLIGIBLE and not code and definition.kind != "statement" and change.verb != "added":
             _add_surroundings(location, change, share, installed, fix)
 
 

@@ -118,7 +118,9 @@ def affected_code(change: Change, installed: Package) -> list[Definition]:
     if definition.kind in ("variable", "import") and definition.name in own:
         return list(users_of(own[definition.name], installed, set()))
     if definition.owner:
-        return [own[definition.owner]] if definition.owner in own else []
+        # In a class without bases, a new plain method overrides nothing.
+        is_idle = definition.kind == "function" and not definition.short_name.startswith("__")
+        return [owner] if (owner := own.get(definition.owner)) and (owner.meaning or not is_idle) else []
     if definition.kind != "statement":
         return []
     # A statement that registers something: what it registers, as opposed to the function that does the registering.
