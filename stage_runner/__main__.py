@@ -47,5 +47,6 @@ def _killed_for_memory() -> bool:
 
 if __name__ == "__main__":
     gc.set_threshold(50_000)  # a stage makes many objects and few cycles
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or importing numpy starts threads that spin on the other cores
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     run_stage(Path(sys.argv[1]))

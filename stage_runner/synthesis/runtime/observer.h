@@ -27,7 +27,7 @@ static int observe_choose(int choice, int type, int use);
 
 #include OBSERVED_HARNESS
 
-enum { MAX_BLOCKS = 1 << 14, MAX_TRACE = 1 << 26, MAX_BATCH = 1 << 26, MAX_ALLOCATION = 1 << 28 };
+enum { MAX_BLOCKS = 1 << 14, LIKELY_SLOTS = 16381, MAX_TRACE = 1 << 26, MAX_BATCH = 1 << 26, MAX_ALLOCATION = 1 << 28 };
 enum { INPUT_MICROSECONDS = 300000, WAIT_MICROSECONDS = 200000, MOST_WAITS = 2, HEAP_UNINSPECTED = 1 << 30 };
 
 typedef struct {
@@ -45,7 +45,8 @@ static struct shared_state {
 
 static struct {
   block blocks[MAX_BLOCKS], *sorted[MAX_BLOCKS];
-  int count, watching, epoch;
+  int count, sorted_count, watching, epoch;
+  int likely[LIKELY_SLOTS]; /* by address, the newest block there: a hint that spares a search */
   long balance;
   uint32_t calls, inspect_from, teardown_count, *teardown;
 } heap;
@@ -97,12 +98,16 @@ FUZZ_HELPER void observe_malloc(const volatile void *pointer, size_t size) {
   if (size > MAX_ALLOCATION) observe_die("crash");
   heap.balance++;
   block fresh = {(uintptr_t)pointer, size, 0, heap.epoch, 0, 0};
-  if (heap.inspect_from != HEAP_UNINSPECTED && heap.count < MAX_BLOCKS) heap.blocks[heap.count++] = fresh;
+  if (heap.inspect_from == HEAP_UNINSPECTED || heap.count == MAX_BLOCKS) return;
+  heap.likely[fresh.start % LIKELY_SLOTS] = heap.count;
+  heap.blocks[heap.count++] = fresh;
 }
 
 FUZZ_HELPER void observe_free(const volatile void *pointer) {
   heap.balance -= heap.watching;
-  for (int i = heap.count; heap.watching && i-- > 0;)
+  int hint = heap.likely[(uintptr_t)pointer % LIKELY_SLOTS];
+  int is_right = hint < heap.count && heap.blocks[hint].start == (uintptr_t)pointer;
+  for (int i = is_right ? hint + 1 : heap.count; heap.watching && i-- > 0;)
     if (heap.blocks[i].start == (uintptr_t)pointer) {
       heap.blocks[i].freed = heap.epoch + 1;
       return;
@@ -125,8 +130,11 @@ FUZZ_HELPER block *block_at(uintptr_t address) {
 /* The harness's own buffers are scratch, unless an object lives in them. */
 FUZZ_HELPER void index_blocks(void) {
   heap.watching = 0;
-  for (int i = 0; i < heap.count; i++) heap.sorted[i] = &heap.blocks[i];
-  qsort(heap.sorted, (size_t)heap.count, sizeof(block *), by_start);
+  if (heap.sorted_count != heap.count) {
+    for (; heap.sorted_count < heap.count; heap.sorted_count++)
+      heap.sorted[heap.sorted_count] = &heap.blocks[heap.sorted_count];
+    qsort(heap.sorted, (size_t)heap.count, sizeof(block *), by_start);
+  }
   heap.watching = 1;
   block *found;
   for (size_t i = 0; i < fuzz_temporaries.count; i++)
@@ -216,7 +224,7 @@ FUZZ_HELPER void run_input(uint32_t *header) {
   /* What a library allocates once and keeps is no leak, so only a second run can tell. */
   for (int run = 0; run == 0 || (run == 1 && heap.balance > 0); run++) {
     shared->length = start;
-    heap.balance = heap.count = heap.epoch = 0;
+    heap.balance = heap.count = heap.sorted_count = heap.epoch = 0;
     heap.calls = 0;
     setitimer(ITIMER_PROF, &limit, NULL);
     waits.count = 0;
