@@ -84,7 +84,7 @@ class Step(Place):
 
 class VulnerableSymbol(Place):
     name: str  # dotted, from its module
-    kind: Literal["function", "class", "module", "native"]
+    kind: Literal["function", "class", "variable", "module", "native"]
     # `likely` code decides a verdict. Reaching code that is only `possible` makes it unknown.
     confidence: Literal["likely", "possible"]
     reasons: list[str]

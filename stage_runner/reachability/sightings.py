@@ -14,6 +14,7 @@ from stage_runner.reachability.locating.outline import Definition
 class Sighting(NamedTuple):
     frame: Frame
     level: Level
+    line: int = 0  # of a variable: where the frame reads it
 
 
 class Watch:
@@ -30,8 +31,8 @@ class Watch:
         for definition, suspect in location.suspects.items():
             is_leader = definition.kind == "function" and suspect.share == lead
             seen = [
-                Sighting(frame, max(level, earliest))
-                for frame, earliest in self._frames(definition)
+                Sighting(frame, max(level, earliest), line)
+                for frame, earliest, line in self._frames(definition)
                 if (level := frame.level if is_leader else self._use.level(frame)) is not None
             ]
             if seen:
@@ -41,6 +42,8 @@ class Watch:
     def _frames(self, definition: Definition) -> Iterator[Sighting]:
         """A class counts once it or a subclass is made, or a method runs on one of them."""
         name, is_class = definition.name, definition.kind == "class"
+        if definition.kind == "variable":
+            yield from self._readers(definition)
         for code in self._flow.codes.get(definition.source, {}).values():
             if code.name == name or (is_class and code.name.startswith(f"{name}.")):
                 yield from (Sighting(frame, frame.level) for frame in code.frames)
@@ -52,6 +55,12 @@ class Watch:
         for family in {ancestor.frame.code: None for each in instances for ancestor in each.of.order}:
             for frame, receiver in self._method_frames(family):
                 yield from (Sighting(frame, levels[each]) for each in frame.cells[receiver].values if each in levels)
+
+    def _readers(self, variable: Definition) -> Iterator[Sighting]:
+        for source, module in self._flow.imports.modules.items():
+            if source.package == variable.source.package and module.frame and variable.name in module.frame.cells:
+                readers = module.frame.cells[variable.name].readers
+                yield from (Sighting(each.frame, each.frame.level, each.line) for each in readers)
 
     def _method_frames(self, family: Code) -> Iterator[tuple[Frame, str]]:
         for code in self._flow.codes[family.source].values():

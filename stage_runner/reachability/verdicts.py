@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, starmap
+from typing import Literal
 
 from stage_runner.contracts.audit import Advisory, AuditFinding, Dependency, Doubt, Step, VulnerableSymbol
 from stage_runner.reachability.flow.engine import Flow
@@ -16,6 +17,7 @@ from stage_runner.reachability.locating.outline import Definition
 from stage_runner.reachability.sightings import Sighting, Watch, settled
 
 LOADING = re.compile(r"CDLL|dlopen|[Ll]oad_?([Ll]ibrary|op_library)|ExtensionFileLoader")
+SYMBOL_KINDS: dict[str, Literal["class", "variable"]] = {"class": "class", "variable": "variable"}
 MAX_SYMBOLS = 20
 MAX_DOUBTS = 4
 
@@ -85,12 +87,13 @@ class Judge:
         )
         proofs = [each for each in order if level is not None and each[1].level.suffices_for(level)]
         doubts = [each for each in order if not location.suspects[each[0]].is_gateway and doubtful is not None]
-        for is_proof, (definition, (frame, seen)) in [
+        for is_proof, (definition, (frame, seen, line)) in [
             *((True, each) for each in proofs[:1]),
             *((False, each) for each in doubts[:MAX_DOUBTS]),
         ]:
             title, why = f"{definition.source.module}.{definition.name}", location.suspects[definition].reasons[0]
-            path = path_to(frame, seen, step(definition.source, definition.line, title, f"vulnerable: {why}"))
+            reading = [step(frame.code.source, line, frame.code.title, f"uses {title}")] * bool(line)
+            path = path_to(frame, seen, *reading, step(definition.source, definition.line, title, f"vulnerable: {why}"))
             if is_proof and level is not None:
                 yield Lead(level, path, f"{_start(path)} leads to {title}: {why}.")
             elif seen.is_certain:
@@ -222,7 +225,7 @@ def _symbols(location: Location, without: Container[Definition]) -> list[Vulnera
         VulnerableSymbol(
             **dict(definition.source.place(definition.line)),
             name=f"{definition.source.module}.{definition.name}",
-            kind="class" if definition.kind == "class" else "function",
+            kind=SYMBOL_KINDS.get(definition.kind, "function"),
             confidence=suspect.confidence,
             reasons=suspect.reasons[:3],
         )

@@ -178,3 +178,12 @@ def test_a_filter_runs_only_if_a_template_may_name_it(judged, way):
 def test_a_filter_runs_if_a_dependency_has_it_in_a_template(judged):
     project, _ = FILTER_USES["another filter"]
     assert judged(project, ENGINE, template_filters=["link"]).verdict == "reachable"
+
+
+def test_an_event_loop_makes_the_protocol_that_a_server_is_given(judged):
+    library = (
+        "import asyncio\nclass Wire(asyncio.Protocol):\n    def data_received(self, data):\n        'FLAW'.x\n"
+        "class Factory:\n    def __call__(self):\n        return Wire()\n"
+        "def serve():\n    asyncio.get_event_loop().create_server(Factory())"
+    )
+    assert judged("import lib\nlib.serve()", library).verdict == "reachable"

@@ -39,7 +39,7 @@ def test_a_changed_pattern_leads_to_the_functions_that_use_it(judged):
         "lib/__init__.py": "from .rules import WORD\ndef split():\n    return WORD\ndef join():\n    pass",
         "lib/rules.py": "import re\nLETTER = 'FLAW'\nWORD = re.compile(LETTER + '+')",
     }
-    assert suspects(judged("", library)) == {"split"}
+    assert suspects(judged("", library)) == {"split", "rules.WORD"}
 
 
 def test_a_new_override_makes_its_class_the_suspect(judged):
@@ -154,3 +154,11 @@ def test_changed_data_leads_to_the_code_that_reads_it(judged):
     data = {"other_files": {"lib/roots.pem": 1}, "fixed_files": {"lib/roots.pem": 2}}
     assert judged("import lib\nlib.where()", library, **data).verdict == "reachable"
     assert judged("import lib\nlib.other()", library, **data).verdict == "unreachable"
+
+
+def test_a_changed_pattern_leads_to_an_object_that_is_made_from_it(judged):
+    rules = "class Check:\n    pass\nRULE = 'FLAW'\nurl = Check(RULE)\nage = Check('')"
+    library = {"lib/__init__.py": "from .rules import *", "lib/rules.py": rules}
+    finding = judged("import lib\nprint(lib.url)", library)
+    assert (finding.verdict, finding.evidence[0].file, finding.evidence[0].line) == ("reachable", "app.py", 2)
+    assert judged("import lib\nprint(lib.age)", library).verdict == "unreachable"

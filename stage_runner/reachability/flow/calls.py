@@ -172,6 +172,8 @@ class Calls:
                     if type(each) in CALLBACKS and (is_own or written is runner or _names(written, each))
                 )
                 callbacks += tuple(each for each in values if type(each) is Class and _is_driven(each))
+                if getattr(node.func, "attr", "") in foreign.TAKING_A_FACTORY and written in node.args[:1]:
+                    callbacks = tuple(each for each in values if type(each) in (*CALLBACKS, Class, Instance))
                 if callbacks and self._flow.unit.asleep and node is self._flow.statements.for_effect:
                     self._flow.sleep.wake(self._flow.unit)  # it registers them, to be called at any time
                 if callbacks:

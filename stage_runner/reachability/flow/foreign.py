@@ -59,6 +59,7 @@ IMPORTING = _words("builtins.__import__ importlib.import_module importlib.__impo
 RESOLVING = _words("pkgutil.resolve_name pydoc.locate")
 # These import whatever their configuration names.
 CONFIGURING = _words("logging.config.dictConfig logging.config.fileConfig importlib.util.module_from_spec")
+TAKING_A_FACTORY = _words("create_server create_connection create_unix_server create_unix_connection")  # asyncio's
 STARTING_PROGRAMS = re.compile(r"subprocess\.\w+|os\.(system|popen|exec\w+|spawn\w+)|asyncio\.create_subprocess_\w+")
 
 # What the standard library calls on the objects that it is given.

@@ -19,7 +19,7 @@ class Path:
     certain: int = 0  # how many steps come before that one
 
 
-def path_to(frame: Frame, level: Level, last: Step) -> Path:
+def path_to(frame: Frame, level: Level, *last: Step) -> Path:
     """The shortest way from the project's code, by edges that are at least as sure as `level`."""
     chain = _chain(frame, level)
     steps = [
@@ -30,7 +30,7 @@ def path_to(frame: Frame, level: Level, last: Step) -> Path:
     certain, doubt = doubtful[0] if doubtful else (len(steps), "")
     if len(steps) > MAX_STEPS:
         steps[MAX_STEPS // 2 : -MAX_STEPS // 2] = []
-    return Path([*steps, last], doubt, min(certain, len(steps)))
+    return Path([*steps, *last], doubt, min(certain, len(steps)))
 
 
 def path_to_site(site: Site, level: Level, note: str) -> Path:

@@ -31,5 +31,5 @@ class Use:
                     pending += callees[id(frame.callers)]
 
     def level(self, frame: Frame) -> Level | None:
-        level = self._levels.get(frame)
+        level = self._levels.get(frame) if frame.code.source.package else frame.level
         return None if level is None else max(level, frame.level)

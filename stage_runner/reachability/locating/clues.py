@@ -42,7 +42,8 @@ class Clues:
         return dict([*self._naming(change), *self._sharing(change), *self._shape(change)])
 
     def shared_words(self, change: Change) -> list[str]:
-        return sorted(_all_words(change) & self._wording.words, key=lambda word: (-self._rarity[word], word))
+        shared = sorted(_all_words(change) & self._wording.words, key=lambda word: (-self._rarity[word], word))
+        return [self._wording.spellings[word] for word in shared if word in self._wording.spellings]
 
     def _naming(self, change: Change) -> Iterator[tuple[str, float]]:
         wording, definition = self._wording, change.definition

@@ -63,6 +63,8 @@ def users_of(variable: Definition, package: Package, seen: set[Definition]) -> I
             if user.kind in ("function", "class"):
                 yield user
             elif user.kind == "variable":
+                if not user.owner and not user.name.startswith("_") and "(" in user.meaning[0]:
+                    yield user  # an object that the package offers ready made
                 yield from users_of(user, package, seen)
 
 

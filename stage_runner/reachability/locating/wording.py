@@ -80,6 +80,7 @@ class Wording:
     called: frozenset[str]  # those of the names that are said to be functions, and not just any word in a code span
     modules: frozenset[str]  # said to be files or modules
     words: frozenset[str]
+    spellings: dict[str, str]  # a word as the text has it, by its stem
     weaknesses: tuple[Weakness, ...]
     speaks_of_native_code: bool
     speaks_of_other_code: bool  # than Python and C
@@ -111,6 +112,7 @@ class Wording:
             called=frozenset(prose),
             modules=frozenset(re.findall(r"(\w+)(?:\.py\b|`? module\b)", fault)),
             words=frozenset((words(fault) | joined) - words(" ".join(own_names))),
+            spellings={stem(each): each for each in re.findall(r"[a-z]+", fault.lower())},
             weaknesses=spoken_of(fault),
             speaks_of_native_code=bool(NATIVE.search(text)),
             speaks_of_other_code=bool(OTHER_CODE.search(text)),
