@@ -57,6 +57,6 @@ def export(
 
 def _to_do(project: Path) -> "list[list[Piece]]":
     """What only the maintainer knows, as the templates mark it."""
-    files = (path for name in ("Dockerfile", "project.yaml") for path in project.glob(name))
+    files = (path for name in ("Dockerfile", "project.yaml", "build.sh") for path in project.glob(name))
     lines = ((path.name, line) for path in files for line in path.read_text(errors="replace").splitlines())
     return [["", f"In its {name}, {line.removeprefix(TO_DO)}"] for name, line in lines if line.startswith(TO_DO)]

@@ -16,6 +16,7 @@ from stage_runner.contracts.task import TaskSpec
 from stage_runner.coverage.measurement import Measurement
 from stage_runner.coverage.minimising import keepers
 from stage_runner.documents import write_atomically
+from stage_runner.exporting.settling import is_settled
 from stage_runner.seeds.corpus import read_input
 from stage_runner.toolchain.flavours import LENIENCE
 from stage_runner.toolchain.sources import is_header
@@ -30,7 +31,10 @@ Files = dict[str, bytes]
 def write_export(measurement: Measurement, spec: TaskSpec) -> None:
     """Of Harrow's own harnesses: those that the repository has are its maintainers' to build."""
     folder, build = measurement.folder, measurement.build
-    kept = keepers(subject for subject in measurement.subjects.values() if subject.harness.shape != "existing")
+    written = [subject for subject in measurement.subjects.values() if subject.harness.shape != "existing"]
+    unsettled = {subject.harness.name for subject in written if not is_settled(folder, subject.harness)}
+    best = keepers(written)
+    kept = keepers(subject for subject in written if subject.harness.name not in unsettled) or best
     if not kept:
         return
     harnesses = [measurement.subjects[name].harness for name in kept]
@@ -39,6 +43,7 @@ def write_export(measurement: Measurement, spec: TaskSpec) -> None:
     name = re.sub(r"[^a-z0-9_]+", "-", PurePosixPath(repository).name.lower()).strip("-") or "library"
     facts = _commands(build, harnesses) | {
         "name": name,
+        "unsettled": [each for each in best if each in unsettled and each not in kept],
         "url": f"https://{repository}" if HOSTED.fullmatch(repository) else "",
         "has_generated": any(path.startswith("harrow-fuzz/generated/") for path in shared),
     }
