@@ -252,7 +252,7 @@ class Flow:
             while queue := next(filter(None, self._queues), None):
                 self._run(queue.popleft())
                 if self._runs >= self._next_look:
-                    self._next_look = self._runs + max(FIRST_LOOK, self._runs // 5)
+                    self._next_look = self._runs + max(FIRST_LOOK, self._runs // 2)
                     if is_enough():
                         return True
             if not self._runs:

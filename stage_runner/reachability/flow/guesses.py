@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import defaultdict
+from functools import cache
 from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow.values import (
@@ -30,7 +31,8 @@ class Guesses:
         # By attribute, or by attribute and variable: the instances that its receiver must be.
         self._receivers = Cells()
         self._definers: dict[str, dict[Class, list[Instance]]] = defaultdict(dict)
-        self._indexed = 0
+        self._nouns: dict[Instance, set[str]] = {}  # the last words of its classes' names
+        self._indexed = self._answered = 0
 
     def by_method(self, name: str) -> Values:
         """Where one family of classes alone, of all that are made, has a method, a call of it is a call of theirs."""
@@ -46,7 +48,7 @@ class Guesses:
         return self._flow.read(self._receivers[node.attr, word])
 
     def renew(self) -> None:
-        flow = self._flow
+        flow, changed = self._flow, set()
         for instance in flow.classes.instances[self._indexed :]:
             seen = set()
             for ancestor in instance.of.order:
@@ -54,17 +56,24 @@ class Guesses:
                     if name not in seen and any(type(each) in (Function, Wrapper) for each in cell.values):
                         seen.add(name)
                         self._definers[name].setdefault(ancestor, []).append(instance)
+            changed |= seen
+            self._nouns[instance] = {_noun(each.frame.code.name) for each in instance.of.order}
         self._indexed = len(flow.classes.instances)
-        for key, cell in self._receivers.items():
+        for position, (key, cell) in enumerate(self._receivers.items()):
             name, word = (key, "") if isinstance(key, str) else key
-            definers = self._definers.get(name, {})
-            if word:
-                named = {
-                    definer: [each for each in some if _is_called(each, word)] for definer, some in definers.items()
-                }
-                definers = {definer: some for definer, some in named.items() if some}
-            if 0 < len(definers) <= MAX_CLASSES and _are_related(list(definers)):
-                flow.write(cell, tuple(each for some in definers.values() for each in some[:MAX_INSTANCES]), UNLIMITED)
+            if name in changed or position >= self._answered:
+                flow.write(cell, self._only_family(name, word), UNLIMITED)
+        self._answered = len(self._receivers)
+
+    def _only_family(self, name: str, noun: str) -> Values:
+        definers: dict[Class, list[Instance]] = {}
+        for definer, instances in self._definers.get(name, {}).items():
+            if some := [each for each in instances if noun in self._nouns[each]] if noun else instances:
+                definers[definer] = some[:MAX_INSTANCES]
+                if len(definers) > MAX_CLASSES:
+                    return ()
+        is_one_family = definers and set.intersection(*(set(each.order) for each in definers))
+        return tuple(each for some in definers.values() for each in some) if is_one_family else ()
 
     def qualified_verb(self, verb: str, receiver: object, arguments: Arguments) -> str:
         callee = getattr(arguments.node, "func", None)
@@ -77,9 +86,6 @@ def _packages(instance: Instance) -> set[str | None]:
     return {each.frame.code.source.package for each in instance.of.order}
 
 
-def _is_called(instance: Instance, word: str) -> bool:
-    return any(re.split(r"(?=[A-Z][a-z])", each.frame.code.name)[-1].lower() == word for each in instance.of.order)
-
-
-def _are_related(classes: list[Class]) -> bool:
-    return bool(set.intersection(*(set(each.order) for each in classes)))
+@cache
+def _noun(class_name: str) -> str:
+    return re.split(r"(?=[A-Z][a-z])", class_name)[-1].lower()

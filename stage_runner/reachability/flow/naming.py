@@ -84,7 +84,7 @@ class Naming:
         """A template engine writes `context.call(` in a string, and means that method of its Context."""
         flow = self._flow
         for package, site in self._generators.items():
-            for instance in flow.classes.instances:
+            for instance in flow.classes.instances if self._written[package] else ():
                 kinds = {
                     each.frame.code.name.lower()
                     for each in instance.of.order

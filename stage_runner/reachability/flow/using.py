@@ -21,11 +21,12 @@ class Use:
                 is_start = caller.code.source.package is None or edge.doubt or not edge.verb.startswith(IMMEDIATE)
                 (starts if is_start else callees[id(caller.callers)]).append((edge, frame))
         self._levels: dict[Frame, Level] = {}
-        for level in Level:
+        for level in (each for each in Level if each <= flow.level):
+            fitting = {each for each in Level if each.suffices_for(level)}
             pending, seen = list(starts), set()
             while pending:
                 edge, frame = pending.pop()
-                if frame not in seen and edge.level.suffices_for(level):
+                if frame not in seen and edge.level in fitting:
                     seen.add(frame)
                     self._levels.setdefault(frame, level)
                     pending += callees[id(frame.callers)]
