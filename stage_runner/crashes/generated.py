@@ -54,7 +54,15 @@ def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
     def still_crashes(data: bytes) -> bool:
         return replayer.resembles(replayer.run(data))
 
-    explained = explain(knowledge, case.bench.plan, case.data, still_crashes, trace_of)
+    def screen(inputs: list[bytes]) -> list[bool]:
+        replay = replayer.run(*inputs)
+        if replay.trace is None:
+            return [False] * len(inputs) if replay.ran else []
+        # The time limit is that of one input, so a batch that meets it says nothing of its last.
+        return [False] * replay.position + [replayer.resembles(replay)] * (replay.trace.family != "timeout")
+
+    is_quick = replayer.expected.family not in ("timeout", "out-of-memory")
+    explained = explain(knowledge, case.bench.plan, case.data, still_crashes, trace_of, screen if is_quick else None)
     calls, trace = explained.trace, runs[explained.data].trace or replayer.expected
     side, reason, constraint = _weigh(case, explained, trace)
     evidence = Evidence(points_to=side, source="experiment", text=f"{explained.evidence[0]} {reason}")

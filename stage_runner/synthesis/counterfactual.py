@@ -1,7 +1,8 @@
 """Whose fault is a crash? Minimise the calls, repair the arguments that are not data, and see what cures it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
@@ -13,6 +14,10 @@ from stage_runner.synthesis.traces import CallTrace
 MODES = ("enum", "flags", "truth")
 UNRELATED_PAYLOADS = (b"", b"0123456789 abcdefghij " * 4, bytes(range(255, 0, -1)))
 ORDINARY_NUMBERS = (1, 2, 8, 20, 64)
+BATCH = 24
+
+# Runs inputs in turn in one process. Says of each, up to the first that crashes, whether it gives this crash.
+Screen = Callable[[list[bytes]], list[bool]]
 
 
 @dataclass
@@ -30,9 +35,10 @@ def explain(
     data: bytes,
     still_crashes: Callable[[bytes], bool],
     trace_of: Callable[[bytes], CallTrace],
+    screen: Screen | None = None,
 ) -> Explanation:
     """`data` crashes a generated harness. Payload bytes are never changed to learn a constraint: that hides bugs."""
-    lab = _Lab(knowledge, decode(data), still_crashes)
+    lab = _Lab(knowledge, decode(data), still_crashes, screen)
     lab.keep_only(trace_of(data))
     for _ in range(2):
         lab.remove_calls()
@@ -41,6 +47,8 @@ def explain(
         if count == 1:
             break
     minimal = lab.program.encode() if lab.program != decode(data) else data
+    if screen and not still_crashes(minimal):  # one input of a batch left state that another tripped over
+        return explain(knowledge, plan, data, still_crashes, trace_of)
     trace = trace_of(minimal)
     needs = lab.needs(trace)
     verdict = blame(knowledge, plan, trace, needs)
@@ -50,17 +58,24 @@ def explain(
 
 
 class _Lab:
-    def __init__(self, knowledge: Knowledge, program: Program, still_crashes: Callable[[bytes], bool]) -> None:
+    def __init__(
+        self, knowledge: Knowledge, program: Program, still_crashes: Callable[[bytes], bool], screen: Screen | None
+    ) -> None:
         self.knowledge, self.program = knowledge, program
-        self._still_crashes = still_crashes
-        self._cured: set[Program] = set()
+        self._still_crashes, self._screen = still_crashes, screen
+        self._crashes = {program: True}
 
-    def adopt(self, candidate: Program) -> bool:
-        if candidate != self.program and (candidate in self._cured or not self._still_crashes(candidate.encode())):
-            self._cured.add(candidate)
-            return False
-        self.program = candidate
-        return True
+    def adopt(self, candidate: Program, otherwise: Iterable[Program] = ()) -> bool:
+        """Those to be tried `otherwise` share its process, since starting one is most of an experiment's cost."""
+        if candidate not in self._crashes and self._screen:
+            untried = (each for each in otherwise if each not in self._crashes)
+            batch = list(dict.fromkeys([candidate, *islice(untried, BATCH)]))
+            self._crashes |= zip(batch, self._screen([each.encode() for each in batch]), strict=False)
+        if candidate not in self._crashes:
+            self._crashes[candidate] = self._still_crashes(candidate.encode())
+        if self._crashes[candidate]:
+            self.program = candidate
+        return self._crashes[candidate]
 
     def keep_only(self, trace: CallTrace) -> None:
         """Spell out the calls that were made, default ones included."""
@@ -73,21 +88,36 @@ class _Lab:
         size = max(len(self.program.records) // 3, 1)
         while size:
             for start in reversed(range(0, len(self.program.records), size)):
-                records = self.program.records
-                if len(records) > size:
-                    self.adopt(Program(self.program.payload, records[:start] + records[start + size :]))
+                if len(self.program.records) > size:
+                    self.adopt(self._without(start, size), self._later_removals(start, size))
             size //= 2
+
+    def _without(self, start: int, size: int) -> Program:
+        return Program(self.program.payload, self.program.records[:start] + self.program.records[start + size :])
+
+    def _later_removals(self, start: int, size: int) -> Iterator[Program]:
+        while size:
+            yield from (self._without(each, size) for each in reversed(range(0, start, size)))
+            start, size = len(self.program.records), size // 2
+        yield from self._later_repairs(0)
+
+    def _later_repairs(self, first: int, first_field: int = 0) -> Iterator[Program]:
+        for at, record in enumerate(self.program.records[first:], first):
+            yield self.program.with_record(at, Record(record.call))
+            for index, value in enumerate(record.fields):
+                if value and (at > first or index >= first_field):
+                    yield self.program.with_record(at, record.with_field(index, b""))
 
     def repair_arguments(self) -> None:
         for at in range(len(self.program.records)):
-            if self.adopt(self.program.with_record(at, Record(self.program.records[at].call))):
+            if self.adopt(self.program.with_record(at, Record(self.program.records[at].call)), self._later_repairs(at)):
                 continue
             record = self.program.records[at]
             if record.repeats and not self.adopt(self.program.with_record(at, replace(record, repeats=0))):
                 self.adopt(self.program.with_record(at, replace(record, repeats=2)))
             for index, value in enumerate(record.fields):
                 if value:
-                    self._set(at, index, b"")
+                    self._set(at, index, b"", self._later_repairs(at, index))
 
     def needs(self, trace: CallTrace) -> list[Need]:
         """The arguments without whose unusual value there is no crash."""
@@ -112,5 +142,5 @@ class _Lab:
                 need.ignores_input = ignores_input
         return found
 
-    def _set(self, at: int, index: int, value: bytes) -> bool:
-        return self.adopt(self.program.with_record(at, self.program.records[at].with_field(index, value)))
+    def _set(self, at: int, index: int, value: bytes, otherwise: Iterable[Program] = ()) -> bool:
+        return self.adopt(self.program.with_record(at, self.program.records[at].with_field(index, value)), otherwise)
