@@ -69,15 +69,21 @@ class Watch:
                     yield from ((frame, first.arg) for frame in code.frames)
 
 
-def settled(location: Location, sightings: dict[Definition, Sighting], *, surely: bool = True) -> Level | None:
-    """The first phase in which the vulnerable code was shown to run or, without `surely`, could not be ruled out."""
-    for level in Level:
-        seen = [each for each, sighting in sightings.items() if sighting.level.suffices_for(level)]
-        if not surely and location.share_of(seen) >= NEGLIGIBLE:
+def doubted(location: Location, sightings: dict[Definition, Sighting]) -> Level | None:
+    """The first phase in which the vulnerable code could not be ruled out."""
+    return next((level for level in Level if location.share_of(_seen(sightings, level)) >= NEGLIGIBLE), None)
+
+
+def proved(location: Location, sightings: dict[Definition, Sighting]) -> Level | None:
+    """The first phase in which it was shown to run."""
+    may_run = doubted(location, sightings) is not None
+    for level in (each for each in Level if each.is_certain):
+        seen = _seen(sightings, level)
+        has_likely = any(location.suspects[each].confidence == "likely" for each in seen)
+        if (has_likely and may_run) or (location.share_of(seen) >= MOST and not location.gap):
             return level
-        if surely and level.is_certain:
-            likely = [suspect for each in seen if (suspect := location.suspects[each]).confidence == "likely"]
-            is_open = bool(likely) and settled(location, sightings, surely=False) is not None
-            if is_open or (location.share_of(seen) >= MOST and not location.gap):
-                return level
     return None
+
+
+def _seen(sightings: dict[Definition, Sighting], level: Level) -> list[Definition]:
+    return [each for each, sighting in sightings.items() if sighting.level.suffices_for(level)]

@@ -14,7 +14,7 @@ from stage_runner.reachability.flow.program import SourceFile
 from stage_runner.reachability.flow.values import Frame, Level, Site
 from stage_runner.reachability.locating.location import NEGLIGIBLE, Location
 from stage_runner.reachability.locating.outline import Definition
-from stage_runner.reachability.sightings import Sighting, Watch, settled
+from stage_runner.reachability.sightings import Sighting, Watch, doubted, proved
 
 LOADING = re.compile(r"CDLL|dlopen|[Ll]oad_?([Ll]ibrary|op_library)|ExtensionFileLoader")
 SYMBOL_KINDS: dict[str, Literal["class", "variable"]] = {"class": "class", "variable": "variable"}
@@ -48,12 +48,12 @@ class Judge:
 
         def is_settled(advisory: Advisory, location: Location) -> bool:
             sightings = watch.sightings(location)
-            if settled(location, sightings) is Level.CERTAIN:
+            if proved(location, sightings) is Level.CERTAIN:
                 return True
             doubts = chain(
                 self._native(advisory.package, location), self._other_doubts(advisory, location, finished=True)
             )
-            is_doubted = settled(location, sightings, surely=False) in (Level.CERTAIN, Level.POSSIBLE)
+            is_doubted = doubted(location, sightings) in (Level.CERTAIN, Level.POSSIBLE)
             return is_late and (is_doubted or any(not each.in_tests for each in doubts))
 
         return all(starmap(is_settled, located))
@@ -80,7 +80,7 @@ class Judge:
         return finding
 
     def _reached(self, location: Location, sightings: dict[Definition, Sighting]) -> Iterator[Lead]:
-        level, doubtful = settled(location, sightings), settled(location, sightings, surely=False)
+        level, doubtful = proved(location, sightings), doubted(location, sightings)
         order = sorted(
             sightings.items(),
             key=lambda each: (location.suspects[each[0]].confidence, each[1].level, -location.suspects[each[0]].share),
