@@ -33,8 +33,9 @@ def write_export(measurement: Measurement, spec: TaskSpec) -> None:
     folder, build = measurement.folder, measurement.build
     written = [subject for subject in measurement.subjects.values() if subject.harness.shape != "existing"]
     unsettled = {subject.harness.name for subject in written if not is_settled(folder, subject.harness)}
-    best = keepers(written)
-    kept = keepers(subject for subject in written if subject.harness.name not in unsettled) or best
+    kept = best = keepers(written)
+    if unsettled:
+        kept = keepers(subject for subject in written if subject.harness.name not in unsettled) or best
     if not kept:
         return
     harnesses = [measurement.subjects[name].harness for name in kept]
