@@ -1,6 +1,7 @@
 """The local executor, with a shell script in the place of the stage."""
 
 import os
+import shutil
 import socket
 import sys
 from contextlib import ExitStack, closing
@@ -123,8 +124,12 @@ def test_too_many_processes_end_the_stage_and_all_of_them(start):
     assert descendants_named("sleep") == []
 
 
-def test_a_folder_that_keeps_growing_ends_the_stage(start):
-    script = "for i in $(seq 500); do head -c 500000 /dev/zero > /task/$i; sleep 0.02; done"
+@pytest.mark.parametrize("freed_elsewhere", [False, True])
+def test_a_folder_that_grows_too_large_ends_the_stage(start, monkeypatch, freed_elsewhere):
+    if freed_elsewhere:
+        steady = shutil.disk_usage("/")
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: steady)
+    script = "for i in $(seq 20); do head -c 500000 /dev/urandom > /task/$i; done; sleep 99"
     assert start(script, task_disk_mb=2).end().problem.code == "disk_limit"
 
 

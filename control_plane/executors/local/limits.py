@@ -13,6 +13,8 @@ import psutil
 
 from stage_runner.contracts.base import Problem
 
+ROUTINE_SECONDS = 5
+
 
 class Limits:
     def __init__(self, root: psutil.Process, folder: Path, *, memory_mb: int, processes: int, disk_mb: int) -> None:
@@ -21,9 +23,10 @@ class Limits:
         self._memory_mb = memory_mb
         self._processes = processes
         self._disk_mb = disk_mb
-        # The folder is measured only once the volume has lost enough space for the limit to be in reach.
-        self._measure_below_free = shutil.disk_usage(folder).free - (disk_mb << 20) // 8
-        self._measure_after = 0.0
+        self._free = shutil.disk_usage(folder).free
+        self._room = (disk_mb << 20) // 8
+        self._measured_at = time.monotonic()
+        self._measuring_took = 0.0
         self.memory_problem: Problem | None = None
 
     def enforce(self) -> Problem | None:
@@ -50,14 +53,19 @@ class Limits:
             self.memory_problem = Problem(code="out_of_memory", message=message, remedy="Raise HARROW_STAGE_MEMORY_MB.")
 
     def _check_disk(self) -> Problem | None:
+        """The volume's loss of space only hastens a measurement: others may free as much as the stage takes."""
         free = shutil.disk_usage(self._folder).free
-        if free > self._measure_below_free or time.monotonic() < self._measure_after:
-            return None
+        self._room -= max(0, self._free - free)
+        self._free = free
         began = time.monotonic()
+        pause = 10 * self._measuring_took if self._room <= 0 else max(ROUTINE_SECONDS, 300 * self._measuring_took)
+        if began < self._measured_at + pause:
+            return None
         measured = subprocess.run(["du", "-sxm", "--", self._folder], capture_output=True).stdout.split()
         used_mb = int(measured[0]) if measured else 0
-        self._measure_after = time.monotonic() + 10 * (time.monotonic() - began)
-        self._measure_below_free = free - ((self._disk_mb - used_mb) << 20) // 2
+        self._measured_at = time.monotonic()
+        self._measuring_took = self._measured_at - began
+        self._room = ((self._disk_mb - used_mb) << 20) // 2
         if used_mb <= self._disk_mb:
             return None
         message = f"The task's folder grew past {self._disk_mb} MB."
