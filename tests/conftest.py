@@ -6,9 +6,11 @@ import itertools
 import os
 import shutil
 import signal
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from tests.support.tasks import Task
 
@@ -16,6 +18,9 @@ settings.register_profile(
     "harrow", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("harrow")
+# Hypothesis also draws on the constants of whichever modules are loaded, so that the order of tests would choose the
+# examples. It has no setting for this.
+mock.patch.object(providers, "_get_local_constants", providers.Constants).start()
 
 # A shell starts background jobs with SIGINT ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.browser.looking import attach, button, figure, inspect, open_tab, panel, start_task
 from tests.support.browser import EXAMPLE, TOKEN, archive_of
+from tests.support.waiting import wait_for
 
 NAME = "<img src=x onerror=alert(1)>"
 LOGGED = "<script>alert(2)</script><b>bold</b>"
@@ -17,6 +18,13 @@ HOLD = f"""
 message(STATUS "{LOGGED}")
 execute_process(COMMAND sh -c "until [ -e /task/go ]; do sleep 0.2; done")
 """
+# For a label that is shown too briefly to be sure of seeing it.
+NOTE_LABELS = """(element) => {
+    const labels = [];
+    const changes = { subtree: true, childList: true, characterData: true };
+    new MutationObserver(() => labels.push(element.textContent)).observe(element, changes);
+    return labels;
+}"""
 
 
 def test_a_user_signs_in_submits_steers_and_takes_away_a_finding(new_site, visit, tmp_path):
@@ -129,8 +137,10 @@ def take_the_finding(page, folder):
     source = (EXAMPLE / "src/parse.c").read_text().splitlines()[line - 1]
     expect(panel(page, "src/parse.c").locator(".row[aria-current]")).to_have_text(f"{line}{source}")
 
-    button(page, "Copy as Markdown").click()
-    expect(button(page, "Copied")).to_be_visible()
+    copy = button(page, "Copy as Markdown")
+    labels = copy.evaluate_handle(NOTE_LABELS)
+    copy.click()
+    wait_for(lambda: "Copied" in labels.json_value())
     assert page.evaluate("() => navigator.clipboard.readText()") == (crash / "crash_info.md").read_text()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download bundle").click()

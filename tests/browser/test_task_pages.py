@@ -54,7 +54,9 @@ def test_a_blocked_branch_links_to_its_line_and_the_link_can_be_shared(task, fuz
     colleague.keyboard.press("Enter")
     line = panel(colleague, branch["file"]).locator(".row[aria-current]")
     expect(line).to_have_attribute("data-line", str(branch["line"]))
-    expect(line).to_contain_class("partial")
+    # Which branch comes first is up to the fuzzer, and a `case` that was never taken has a line that never ran.
+    lines = site.call("GET", f"/task/{fuzzed['job_id']}/source", params={"file": branch["file"]})["coverage"]
+    expect(line).to_contain_class("missed" if branch["line"] in lines["missed_lines"] else "partial")
     expect(line).to_contain_text(f"is never {str(branch['missing']).lower()}")
     inspect(colleague, "annotated-source")
 

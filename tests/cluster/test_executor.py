@@ -109,7 +109,11 @@ def test_an_evicted_pod_is_told_from_a_deleted_one(new_executor, hanging_stage):
 
 def test_a_pod_that_no_node_can_take_is_removed_before_it_is_reported(new_executor, hanging_stage):
     launch = hanging_stage(memory_mb=100_000_000)
-    seen = observed(new_executor(start_seconds=3), launch, "exited")
+    patient = new_executor()
+    patient.start(launch)
+    until(lambda: patient.observe(launch).problem, "the scheduler's refusal")
+    patient.abandon(launch.request.task_id)
+    seen = observed(new_executor(start_seconds=1), launch, "exited")
     assert seen.problem.code == "pod_unschedulable"
     assert "Insufficient memory" in seen.problem.message
     assert not left_of(launch)

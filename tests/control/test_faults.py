@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from control_plane.views import TaskFilter
+from tests.support.processes import has_ended
 from tests.support.scripting import scripted
 from tests.support.waiting import wait_for
 
@@ -65,14 +66,7 @@ def kill_and_see_its_stages_die(process):
     process.kill()
     process.wait()
     for stage in stages:
-        wait_for(lambda stage=stage: has_ended(stage))
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+        wait_for(lambda stage=stage: has_ended(stage.pid))
 
 
 def assert_ran_once(plane, job_id):

@@ -1,6 +1,7 @@
 """The machine's Chromium, and a server for it to visit."""
 
 import shutil
+import socket
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,7 +39,11 @@ class Site:
 
     def __init__(self, home, **variables):
         self.home, self._variables = home, {"HARROW_TOKEN": TOKEN, **variables}
-        self._server = Server(home, **self._variables)
+        # Bound but never listening, it keeps other programs off the port while the server is away.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.start()
         self.url = self._server.url
         self._http = httpx.Client(
             base_url=f"{self.url}/api", headers={"Authorization": f"Bearer {TOKEN}"}, timeout=120, trust_env=False
@@ -48,11 +53,12 @@ class Site:
         self._server.close()
 
     def start(self):
-        self._server = Server(self.home, self.url.rpartition(":")[2], **self._variables)
+        self._server = Server(self.home, self._reservation.getsockname()[1], **self._variables)
 
     def close(self):
         self._http.close()
         self.stop()
+        self._reservation.close()
 
     def call(self, method, path, **options):
         reply = self._http.request(method, path, **options)
