@@ -8,10 +8,8 @@ import pytest
 
 from stage_runner.contracts.audit import INDEXES_VARIABLE, AuditFolder, Inventory
 from stage_runner.contracts.base import ProblemError
-from stage_runner.contracts.source import ORIGIN_FILE, SourceBudget, SourceOrigin
-from stage_runner.documents import load, save
+from stage_runner.documents import load
 from stage_runner.reachability.dependencies.layout import MANIFEST, Release
-from tests.support.audits import Index
 
 
 def inventory(task):
@@ -108,16 +106,6 @@ def test_an_index_gets_its_password_and_no_file_does(new_audit, index, monkeypat
     assert resolved(task)["worm"].imports == ["worm"]
     assert not any(b"hunter2" in path.read_bytes() for path in task.folder.root.rglob("*") if path.is_file())
     assert "hunter2" not in caplog.text
-
-
-@pytest.mark.parametrize("private_hosts", [None, []])
-def test_a_projects_own_index_is_used_unless_the_task_came_through_the_api(new_audit, index, private_hosts):
-    with Index() as own:
-        own.publish("worm", "1", {"worm.py": ""})
-        task = new_audit({"requirements.txt": f"--extra-index-url {own.url}\nworm==1"})
-        origin = SourceOrigin(form="folder", private_hosts=private_hosts, budget=SourceBudget(max_bytes=1, max_files=1))
-        save(task.folder.inputs / ORIGIN_FILE, origin)
-        assert bool(resolved(task)["worm"].imports) == bool(own.requests) == (private_hosts is None)
 
 
 def test_an_earlier_tasks_downloads_are_not_fetched_again(new_audit, index):

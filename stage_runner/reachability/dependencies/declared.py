@@ -4,7 +4,8 @@ import json
 import os
 import re
 import tomllib
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,26 @@ from stage_runner.reachability.dependencies.versions import parse_version
 MAX_FILE_BYTES = 64 << 20
 MAX_REQUIREMENT_LENGTH = 4000
 ARCHIVE_NAME = re.compile(r"([A-Za-z][\w.-]*?)-(\d[\w.!+]*?)(-[\w.-]+\.whl|\.zip|\.tar\.gz)")
+SHA256 = re.compile(r"sha256[:=]([0-9a-f]{64})\b")
+PYPI_HOSTS = ("pypi.org", "www.pypi.org", "pypi.python.org", "files.pythonhosted.org")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """An index other than PyPI, or a release's own archive."""
+
+    address: str
+    is_index: bool = True
+    archive: Path | None = None  # where it lies in the project
+
+
+@dataclass(frozen=True)
+class ProjectIndex:
+    """One that any package may come from."""
+
+    origin: Origin
+    file: str
+    leads: bool  # a package that it has is looked for nowhere else
 
 
 @dataclass(frozen=True)
@@ -30,6 +51,8 @@ class Wanted:
     locked: bool = False  # a lock file names everything, so its entries' own requirements need no resolving
     direct: bool = True
     elsewhere: bool = False  # comes from a URL or a repository, not from an index
+    origin: Origin | None = None
+    hashes: frozenset[str] = frozenset()  # SHA-256 of the release's files
 
     @property
     def name(self) -> str:
@@ -48,7 +71,9 @@ class Declared:
     wanted: list[Wanted] = field(default_factory=list)
     constraints: list[Wanted] = field(default_factory=list)
     own_names: set[str] = field(default_factory=set)  # of the project's own distributions
-    indexes: list[str] = field(default_factory=list)
+    indexes: list[ProjectIndex] = field(default_factory=list)
+    index_addresses: dict[str, str] = field(default_factory=dict)  # by the names that the project gives them
+    chosen_indexes: dict[str, str] = field(default_factory=dict)  # the addresses that may be asked, and at what URL
     requires_python: str = ""
     warnings: list[str] = field(default_factory=list)
 
@@ -83,13 +108,31 @@ class DependencyFile:
     def warn(self, text: str) -> None:
         self.declared.warnings.append(f"{self.name} {text}.")
 
+    def add_index(self, address: str, *, leads: bool) -> None:
+        if origin := index_at(address):
+            self.declared.indexes.append(ProjectIndex(origin, self.name, leads))
+
+    def index_named(self, name: str | None) -> Origin | None:
+        if not name:
+            return None
+        return index_at(self.declared.index_addresses.get(name, "" if name.lower() == "pypi" else name))
+
+    def archive_at(self, address: str) -> Origin | None:
+        if not address or host_of(address) in PYPI_HOSTS:
+            return None
+        name = unquote(address.partition("#")[0]).removeprefix("file:").replace("\\", "/").replace("\0", "")
+        root = self.declared.root.resolve()
+        paths = (Path(os.path.realpath(path)) for path in (self.beside(name), root / name))
+        inside = (path for path in paths if path.is_relative_to(root) and os.path.isfile(path))  # noqa: PTH113
+        return Origin(address, is_index=False, archive=next(inside, None))
+
     def toml(self) -> dict[str, Any]:
         try:
             return tomllib.loads(self.text)
         except (tomllib.TOMLDecodeError, RecursionError) as failure:
             raise bad_file(self.name, f"is not valid TOML: {failure}") from None
 
-    def parse(self, text: str, line: int | None = None, *, locked: bool = False, elsewhere: bool = False) -> Wanted:
+    def parse(self, text: str, line: int | None = None) -> Wanted:
         try:
             if len(text) > MAX_REQUIREMENT_LENGTH:
                 raise InvalidRequirement("it is too long")
@@ -101,14 +144,22 @@ class DependencyFile:
             raise bad_file(
                 where, f"has {shown!a}, which is no requirement ({cause})", "Write it as name==1.2.3."
             ) from None
-        name = canonicalize_name(requirement.name)
-        if (archive := archived_release(requirement.url or "")) and archive[0] == name:
-            requirement.url, requirement.specifier = None, SpecifierSet(f"=={archive[1]}")
+        name, url = canonicalize_name(requirement.name), requirement.url or ""
         line = line or self._first_lines.get(name, 1)
-        return Wanted(requirement, self.name, line, locked, not locked, elsewhere or bool(requirement.url))
+        if (archive := archived_release(url)) and archive[0] == name:
+            requirement.url, requirement.specifier = None, SpecifierSet(f"=={archive[1]}")
+            return Wanted(requirement, self.name, line, origin=self.archive_at(url), hashes=hashes_in([url]))
+        return Wanted(requirement, self.name, line, elsewhere=bool(url))
 
-    def want(self, text: str, line: int | None = None, *, locked: bool = False, elsewhere: bool = False) -> None:
-        self.declared.wanted.append(self.parse(text, line, locked=locked, elsewhere=elsewhere))
+    def want(self, text: str, line: int | None = None, **facts: Any) -> None:
+        """`facts` are further fields of Wanted."""
+        self.declared.wanted.append(replace(self.parse(text, line), **facts))
+
+    def want_archive(self, address: str, line: int | None = None) -> bool:
+        """False unless its name gives a package and a version."""
+        if release := archived_release(address):
+            self.want("==".join(release), line, origin=self.archive_at(address), hashes=hashes_in([address]))
+        return release is not None
 
     @cached_property
     def _first_lines(self) -> dict[str, int]:
@@ -125,6 +176,21 @@ def archived_release(address: str) -> tuple[str, str] | None:
     """The package and version that the name of a wheel or source archive gives."""
     archive = ARCHIVE_NAME.fullmatch(unquote(re.split(r"[#?]", address)[0]).rpartition("/")[2])
     return (canonicalize_name(archive[1]), archive[2]) if archive and parse_version(archive[2]) else None
+
+
+def index_at(address: str | None) -> Origin | None:
+    """None for PyPI, which the user's own indexes stand for."""
+    return Origin(address) if address and host_of(address) not in PYPI_HOSTS else None
+
+
+def host_of(address: str) -> str:
+    """All of an address that is safe to show, since a path can hold a token."""
+    authority = re.match(r"\w+://([^/?#]+)", address)
+    return authority[1].rpartition("@")[2].lower() if authority else "a path"
+
+
+def hashes_in(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(digest for text in texts for digest in SHA256.findall(text.lower()))
 
 
 def bad_file(name: str, fault: str, remedy: str = "") -> ProblemError:

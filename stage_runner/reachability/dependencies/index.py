@@ -1,5 +1,6 @@
 """Package indexes, through the simple API in its JSON and HTML forms."""
 
+import copy
 import hashlib
 import json
 import re
@@ -21,6 +22,7 @@ PAGE_SECONDS = 3600
 MAX_PAGE_BYTES = 128 << 20
 MAX_ARCHIVE_BYTES = 300 << 20
 MAX_FAILURES = 4
+FORBIDDEN = "answered 403"  # which is how a storage bucket says that it has no such page
 TOO_LARGE = 9  # a rank. Another platform's wheel is often a small part of the size.
 SOURCE_ARCHIVE = re.compile(r"-(?P<version>v?\d[\w.!+-]*?)\.(tar\.gz|tgz|tar\.bz2|tar\.xz|zip)")
 WHEEL = re.compile(r"(?P<name>[^-]+)-(?P<version>[\w.!+]+)(-\d[^-]*)?-(?P<python>[^-]+)-[^-]+-(?P<platform>[^-]+)\.whl")
@@ -45,18 +47,35 @@ class PackageIndex:
 
     def __init__(self, urls: list[str], web: Web, cache: DownloadCache) -> None:
         self._web, self._cache = web, cache
-        self._urls = [re.sub(r"://[^/]*@", "://", url).rstrip("/") + "/" for url in urls]
+        self._urls = list(dict.fromkeys(map(plain_address, urls)))
         self._logins = {_origin(url): urlsplit(url).netloc for url in urls if urlsplit(url).username}
         self._files: dict[str, list[IndexFile]] = {}
         self._failures: dict[str, list[str]] = defaultdict(list)  # in a row, by origin
-        self.identity = " ".join(self._urls)
+
+    @property
+    def identity(self) -> str:
+        return " ".join(self._urls)
+
+    def narrowed(self, urls: list[str]) -> "PackageIndex":
+        """Only these of its indexes."""
+        narrow = copy.copy(self)
+        narrow._urls = list(map(plain_address, urls))
+        return narrow
 
     def files(self, name: str) -> list[IndexFile]:
         """The best file of each release."""
-        if name not in self._files:
-            rows, _ = self._cache.remember(f"page {self.identity} {name}", PAGE_SECONDS, lambda: self._look_up(name))
-            self._files[name] = [IndexFile(*row) for row in rows]
-        return self._files[name]
+        if (key := f"page {self.identity} {name}") not in self._files:
+            rows, _ = self._cache.remember(key, PAGE_SECONDS, lambda: self._look_up(name))
+            self._files[key] = [IndexFile(*row) for row in rows]
+        return self._files[key]
+
+    def hashes(self, name: str) -> set[str]:
+        """Of every file that `files` chooses from."""
+
+        def look_up() -> list[str]:
+            return [file.sha256.lower() for file in self._listed(name) if file.sha256]
+
+        return set(self._cache.remember(f"hashes {self.identity} {name}", PAGE_SECONDS, look_up)[0])
 
     def download(self, file: IndexFile) -> bytes:
         if file.rank == TOO_LARGE:
@@ -68,17 +87,24 @@ class PackageIndex:
         return found[1]
 
     def _look_up(self, name: str) -> list[tuple[object, ...]]:
-        files: dict[str, IndexFile] = {}
-        failure = None
+        worst_first = sorted(self._listed(name), key=lambda file: (file.yanked, file.rank), reverse=True)
+        return [astuple(file) for file in {file.version: file for file in worst_first}.values()]
+
+    def _listed(self, name: str) -> list[IndexFile]:
+        """An index that fails is not passed over, or a later one's namesake would stand in for its package."""
+        files: list[IndexFile] = []
+        refusal = None
         for index in self._urls:
+            taken = {file.version for file in files}
             try:
-                worst_first = sorted(self._page(index, name), key=lambda file: (file.yanked, file.rank), reverse=True)
-                files = {file.version: file for file in worst_first} | files
-            except UnavailableError as cause:
-                failure = cause
-        if failure and not files:
-            raise failure
-        return [astuple(file) for file in files.values()]
+                files += [file for file in self._page(index, name) if file.version not in taken]
+            except UnavailableError as failure:
+                if not files and FORBIDDEN not in str(failure):
+                    raise
+                refusal = failure
+        if refusal and not files:
+            raise refusal
+        return files
 
     def _page(self, index: str, name: str) -> list[IndexFile]:
         if (found := self._read(f"{index}{name}/", MAX_PAGE_BYTES, ACCEPT)) is None:
@@ -107,6 +133,11 @@ class PackageIndex:
             raise UnavailableError(failure.problem.message.rstrip(".")) from None
         failures.clear()
         return found
+
+
+def plain_address(url: str) -> str:
+    """An index's, without its login."""
+    return re.sub(r"://[^/]*@", "://", url).rstrip("/") + "/"
 
 
 def _origin(url: str) -> str:

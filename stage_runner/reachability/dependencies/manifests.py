@@ -5,7 +5,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from stage_runner.reachability.dependencies.declared import DependencyFile, archived_release, bad_file
+from stage_runner.reachability.dependencies.declared import DependencyFile, bad_file
 from stage_runner.reachability.dependencies.requirements import read_location, read_requirements
 from stage_runner.reachability.dependencies.versions import sortable
 
@@ -19,6 +19,7 @@ def read_pyproject(file: DependencyFile) -> None:
     file.own(project.get("name") or poetry.get("name"))
     python = project.get("requires-python") or _specifier(poetry.get("dependencies", {}).get("python", ""))
     declared.requires_python = declared.requires_python or python
+    _read_indexes(file, tool)
     sources = {canonicalize_name(name): _tables(given) for name, given in uv.get("sources", {}).items()}
     for group in (
         project.get("dependencies", []),
@@ -48,9 +49,33 @@ def read_pipfile(file: DependencyFile) -> None:
     document = file.toml()
     if python := document.get("requires", {}).get("python_version"):
         file.declared.requires_python = file.declared.requires_python or f"=={python}.*"
+    read_pipenv_sources(file, document.get("source", []))
     for section, table in document.items():
         if section not in ("source", "requires", "scripts", "pipenv"):
             _read_table(file, table)
+
+
+def read_pipenv_sources(file: DependencyFile, sources: list[dict[str, str]]) -> None:
+    for number, source in enumerate(sources):
+        _add_index(file, source, is_explicit=False, leads=number == 0)
+
+
+def _read_indexes(file: DependencyFile, tool: dict[str, Any]) -> None:
+    uv = tool.get("uv", {})
+    for index in [*uv.get("index", []), *tool.get("pdm", {}).get("source", [])]:
+        _add_index(file, index, is_explicit=index.get("explicit", False), leads=True)
+    for address in [*uv.get("extra-index-url", []), uv.get("index-url", "")]:
+        file.add_index(address, leads=True)
+    for source in tool.get("poetry", {}).get("source", []):
+        priority = source.get("priority", "secondary" if source.get("secondary") else "primary")
+        _add_index(file, source, is_explicit=priority == "explicit", leads=priority in ("primary", "default"))
+
+
+def _add_index(file: DependencyFile, index: dict[str, Any], *, is_explicit: bool, leads: bool) -> None:
+    """An explicit one serves only the packages that name it."""
+    file.declared.index_addresses[index.get("name", "")] = address = index.get("url", "")
+    if not is_explicit:
+        file.add_index(address, leads=leads)
 
 
 def _read_entry(file: DependencyFile, entry: str, sources: dict[Any, list[dict[str, Any]]]) -> None:
@@ -62,6 +87,8 @@ def _read_entry(file: DependencyFile, entry: str, sources: dict[Any, list[dict[s
     for source in sources.get(wanted.name, [{}]):
         if NOT_AN_INDEX & set(source):
             _read_source(file, wanted.name, source)
+        elif "index" in source:
+            file.want(entry, origin=file.index_named(source["index"]))
         else:
             file.declared.wanted.append(wanted)
 
@@ -74,13 +101,14 @@ def _read_table(file: DependencyFile, table: dict[str, Any]) -> None:
             if NOT_AN_INDEX & set(details):
                 _read_source(file, named, details)
             else:
-                file.want(named + _specifier(details.get("version", "*")))
+                origin = file.index_named(details.get("source") or details.get("index"))
+                file.want(named + _specifier(details.get("version", "*")), origin=origin)
 
 
 def _read_source(file: DependencyFile, name: str, source: dict[str, Any]) -> None:
-    if archive := archived_release(source.get("url") or source.get("file") or source.get("path", "")):
-        file.want("==".join(archive))
-    elif {"path", "workspace"} & set(source):
+    if file.want_archive(source.get("url") or source.get("file") or source.get("path", "")):
+        return
+    if {"path", "workspace"} & set(source):
         file.own(name.partition("[")[0])
     else:
         file.want(name, elsewhere=True)

@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 
 from stage_runner.contracts.audit import DEFAULT_INDEX, INDEXES_VARIABLE, AuditFolder
@@ -23,40 +24,58 @@ MAX_FILES = 200_000
 PARALLEL_DOWNLOADS = 8
 
 
+def configured_indexes() -> list[str]:
+    return json.loads(os.environ.get(INDEXES_VARIABLE) or "null") or [DEFAULT_INDEX]
+
+
 class Releases:
     def __init__(self, folder: AuditFolder, web: Web, project_indexes: list[str]) -> None:
         self._folder, self._cache = folder, DownloadCache(folder.task)
-        configured = json.loads(os.environ.get(INDEXES_VARIABLE) or "null") or [DEFAULT_INDEX]
-        self.index = PackageIndex(list(dict.fromkeys([*project_indexes, *configured])), web, self._cache)
+        self.index = PackageIndex([*project_indexes, *configured_indexes()], web, self._cache)
         folder.releases.mkdir(parents=True, exist_ok=True)
 
-    def fetch(self, name: str, version: str) -> Release:
+    def fetch(self, name: str, version: str, index: PackageIndex | None = None) -> Release:
+        source = index or self.index
+
+        def cached(scratch: Path) -> bytes:
+            if (packed := self._cache.get(key := f"release 2 {source.identity} {name} {version}")) is None:
+                (scratch / "archive").write_bytes(_download(source, name, version))
+                self._cache.put(key, packed := _python_files(scratch / "archive", scratch))
+            return packed
+
+        return self._place(name, version, cached)
+
+    def unpack(self, name: str, version: str, archive: Path) -> Release:
+        """From a wheel or source archive that the project holds."""
+        return self._place(name, version, lambda scratch: _python_files(archive, scratch))
+
+    def _place(self, name: str, version: str, packed: Callable[[Path], bytes]) -> Release:
         destination = self._folder.release(name, version)
         if not destination.is_dir():
-            key = f"release 2 {self.index.identity} {name} {version}"
             with tempfile.TemporaryDirectory(dir=self._folder.releases, prefix=".") as scratch:
-                if (packed := self._cache.get(key)) is None:
-                    self._cache.put(key, packed := self._download(name, version, Path(scratch)))
-                zipfile.ZipFile(io.BytesIO(packed)).extractall(ready := Path(scratch, "ready"))
+                zipfile.ZipFile(io.BytesIO(packed(Path(scratch)))).extractall(ready := Path(scratch, "ready"))
                 ready.rename(destination)
         return load(destination / MANIFEST, Release)
 
-    def _download(self, name: str, version: str, scratch: Path) -> bytes:
-        """Only the Python files are kept, with a manifest of the rest."""
-        try:
-            files = self.index.files(name)
-            wanted = parse_version(version) or version
-            file = next((file for file in files if (parse_version(file.version) or file.version) == wanted), None)
-            if file is None:
-                raise UnavailableError(f"the package index has no such {'release' if files else 'package'}")
-            (scratch / "archive").write_bytes(self.index.download(file))
-            budget = SourceBudget(max_bytes=MAX_UNPACKED_BYTES, max_files=MAX_FILES)
-            release, code = describe(unpack(scratch / "archive", scratch / "unpacked", budget))
-        except ProblemError:
-            raise UnavailableError("its archive is damaged, unsafe to unpack or too large") from None
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr(MANIFEST, release.model_dump_json())
-            for installed, path in code.items():
-                archive.writestr(installed, path.read_bytes())
-        return packed.getvalue()
+
+def _download(index: PackageIndex, name: str, version: str) -> bytes:
+    files, wanted = index.files(name), parse_version(version) or version
+    file = next((file for file in files if (parse_version(file.version) or file.version) == wanted), None)
+    if file is None:
+        raise UnavailableError(f"the package index has no such {'release' if files else 'package'}")
+    return index.download(file)
+
+
+def _python_files(archive: Path, scratch: Path) -> bytes:
+    """As a zip, with a manifest of the rest."""
+    try:
+        budget = SourceBudget(max_bytes=MAX_UNPACKED_BYTES, max_files=MAX_FILES)
+        release, code = describe(unpack(archive, scratch / "unpacked", budget))
+    except ProblemError:
+        raise UnavailableError("its archive is damaged, unsafe to unpack or too large") from None
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as kept:
+        kept.writestr(MANIFEST, release.model_dump_json())
+        for installed, path in code.items():
+            kept.writestr(installed, path.read_bytes())
+    return packed.getvalue()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from stage_runner.reachability.dependencies.declared import Declared, DependencyFile, archived_release, bad_file
+from stage_runner.reachability.dependencies.declared import Declared, DependencyFile, bad_file, hashes_in
 
 MAX_DEPTH = 50
 COMMENT = re.compile(r"(^|\s)#.*")
@@ -17,8 +17,6 @@ AFTER_REPOSITORY = re.compile(r"(/(-/)?(archive|zipball|tarball)/.*|(\.git|\.zip
 # pip-compile says under each pin what asked for it.
 VIA_PROJECT = re.compile(r"-r\s|\((pyproject\.toml|setup\.\w+)\)")
 IGNORED_OPTIONS = {
-    "-f",
-    "--find-links",
     "--no-index",
     "--pre",
     "--trusted-host",
@@ -57,14 +55,14 @@ def _read(declared: Declared, path: Path, *, constraining: bool, seen: set[tuple
                 declared.warnings.append(f"{file.name}, line {number}: constraints at a URL were not applied.")
             else:
                 raise bad_file(f"{file.name}, line {number},", "includes a URL", "Save that file in the project.")
-        elif name in ("-i", "--index-url", "--extra-index-url"):
-            declared.indexes += value.split()[:1]
+        elif name in ("-i", "--index-url", "--extra-index-url", "-f", "--find-links"):
+            file.add_index(value.partition(" ")[0].strip("\"'"), leads=name in ("-i", "--index-url"))
         elif name in ("-e", "--editable") or (not name and LOCATION.match(line)):
             read_location(file, value, number)
         elif not name:
             wanted = file.parse(TRAILING_OPTIONS.sub("", line), number)
-            if re.search(r"#\s*via\b", comments) and not VIA_PROJECT.search(comments):
-                wanted = replace(wanted, direct=False)
+            direct = not re.search(r"#\s*via\b", comments) or bool(VIA_PROJECT.search(comments))
+            wanted = replace(wanted, direct=direct, hashes=hashes_in([line]))
             (declared.constraints if constraining else declared.wanted).append(wanted)
         elif name not in IGNORED_OPTIONS:
             raise bad_file(f"{file.name}, line {number},", f"has the option {name[:40]!a}, which pip does not know")
@@ -93,9 +91,7 @@ def read_location(file: DependencyFile, location: str, number: int | None = None
     address = location.partition(" ")[0]
     if re.match(r"[\w.-]+(\[.*\])?\s*@\s*[\w+]+://", location):
         file.want(location, number)
-    elif archive := archived_release(address):
-        file.want("==".join(archive), number)
-    elif host := REMOTE.match(address):
+    elif not file.want_archive(address, number) and (host := REMOTE.match(address)):
         egg = re.search(r"[#&]egg=([\w.-]+)", address)
         name = egg[1] if egg else AFTER_REPOSITORY.sub("", address[host.end() :], count=1).rpartition("/")[2]
         file.want(name, number, elsewhere=True)

@@ -16,6 +16,7 @@ from stage_runner.contracts.base import ProblemError
 from stage_runner.reachability.dependencies.declared import Declared, Wanted, bad_file
 from stage_runner.reachability.dependencies.index import UnavailableError
 from stage_runner.reachability.dependencies.layout import Release
+from stage_runner.reachability.dependencies.origins import Origins
 from stage_runner.reachability.dependencies.releases import PARALLEL_DOWNLOADS, Releases
 from stage_runner.reachability.dependencies.versions import (
     allows_python,
@@ -42,7 +43,7 @@ class Resolver:
     """Pins are taken as they are. Anything else gets the newest release that fits, as a fresh install would."""
 
     def __init__(self, declared: Declared, releases: Releases, python: str, *, python_is_given: bool) -> None:
-        self._declared, self._releases, self._python = declared, releases, python
+        self._declared, self._origins, self._python = declared, Origins(declared, releases), python
         self._wanted = [
             wanted
             for wanted in declared.wanted
@@ -65,6 +66,7 @@ class Resolver:
                 self._declared.warnings.append("The unpinned versions do not settle. Audit a lock file instead.")
         self._note_dependents(chosen)
         self._warn_of_unmet(chosen)
+        self._declared.warnings += self._origins.warnings()
         return sorted(chosen, key=lambda each: (each.name, sortable(each.version)))
 
     def _demands(self, chosen: list[Dependency]) -> dict[str, Demand]:
@@ -110,12 +112,14 @@ class Resolver:
 
     def _newest(self, name: str, demand: Demand) -> tuple[str, str]:
         try:
-            files = [file for file in self._releases.index.files(name) if parse_version(file.version)]
+            listed = self._origins.candidates(name, demand.wanted)
         except UnavailableError as failure:
             remedy = "Check the package index (pip's configuration, or HARROW_PACKAGE_INDEX), or audit a lock file."
             message = f"{name} is not pinned, and the package index cannot be asked for it: {failure}."
             raise ProblemError("index_unavailable", message, remedy) from None
-        if not files:
+        if isinstance(listed, str):
+            return "", listed
+        if not (files := [file for file in listed if parse_version(file.version)]):
             return "", "the package index has no such package"
         # The project's own word weighs most. Of its dependencies' demands, those that conflict with it are dropped.
         met = SpecifierSet()
@@ -140,11 +144,12 @@ class Resolver:
     ) -> Dependency:
         if version and declared and not SAFE_VERSION.fullmatch(version):
             raise bad_file(declared.file, f"gives {name} the version {version[:40]!a}, which is none")
-        if declared and declared.elsewhere:
+        wanted = [each for each in demand.wanted if not each.pin or sortable(each.pin) == sortable(version)]
+        if declared and (declared.elsewhere or any(each.elsewhere and each.pin for each in wanted)):
             unavailable = unavailable or "it comes from a repository, not from a package index"
         if not unavailable and (name, version) not in self._fetched:
             try:
-                self._fetched[name, version] = self._releases.fetch(name, version)
+                self._fetched[name, version] = self._origins.fetch(name, version, wanted)
             except UnavailableError as failure:
                 self._fetched[name, version] = str(failure)
         release = unavailable or self._fetched[name, version]
