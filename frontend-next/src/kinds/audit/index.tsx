@@ -19,8 +19,9 @@ const REPORTS = {
   Markdown: "audit/report.md",
   JSON: "run_summary.json",
   SARIF: "findings.sarif",
-  OpenVEX: "audit/openvex.json",
 };
+// It is written only where there is something to state.
+const VEX = { OpenVEX: "audit/openvex.json" };
 
 const resultOf = (job: Job) => job.result as Result | null;
 
@@ -54,7 +55,7 @@ function Findings({ job }: { job: Job }) {
       )}
       <Row>
         <span className="muted">The report as</span>
-        {Object.entries(REPORTS).map(([format, path]) => (
+        {Object.entries({ ...REPORTS, ...(result.findings.length > 0 && VEX) }).map(([format, path]) => (
           <DownloadButton key={format} url={downloadUrl(job.job_id, path)}>
             {format}
           </DownloadButton>
