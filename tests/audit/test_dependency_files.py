@@ -90,6 +90,7 @@ def test_pip_compiles_comments_tell_direct_from_transitive(tmp_path):
         ("~1.2.3", "1.2.9", "1.3"),
         (">=1 <2", "1.5", "2"),
         ("1.*", "1.5", "2"),
+        ("1.x", "1.5", "2"),
     ],
 )
 def test_poetrys_constraints_mean_what_poetry_says(tmp_path, constraint, inside, outside):
@@ -102,10 +103,13 @@ def test_poetrys_constraints_mean_what_poetry_says(tmp_path, constraint, inside,
     ("files", "message"),
     [
         ({"requirements.txt": "worm==0.3\nbig-bird=1.2"}, "requirements.txt, line 2, has 'big-bird=1.2'"),
-        ({"requirements.txt": "-r gone.txt"}, "gone.txt does not exist"),
+        ({"requirements.txt": "-r gone.txt"}, "line 1, includes 'gone.txt', which does not exist"),
         ({"requirements.txt": "-r ../outside.txt"}, "outside the source"),
         ({"requirements.txt": "<<<<<<< HEAD"}, "line 1"),
         ({"uv.lock": "version = "}, "uv.lock is not valid TOML"),
+        ({"uv.lock": "[[package]]\nversion = '1'"}, "uv.lock has an entry without 'name'"),
+        ({"pyproject.toml": "project.dynamic = ['dependencies']"}, "No dependency could be read.*build back end"),
+        ({"pyproject.toml": "", "environment.yml": "dependencies:\n- worm"}, "No dependency could be read.*conda"),
         ({"poetry.lock": ""}, "poetry.lock is empty"),
         ({"Pipfile.lock": "[1]"}, "Pipfile.lock does not have the structure"),
         ({"app.py": "", "docs/requirements.txt": "worm"}, "no Python dependency file"),
@@ -157,6 +161,12 @@ def test_a_url_gives_its_package_and_a_version_only_if_it_names_one(tmp_path, li
             "a.txt": "big-bird==1.2",
         },
         {"Pipfile": '[packages]\na = {path = "in/big_bird-1.2.tar.gz"}\nb = {file = "https://a.invalid/worm-0.3.zip"}'},
+        {"requirements/a.txt": "big-bird==v1.2 -f wheels\n--index own\nworm==0.3", "requirements/README.txt": "Do it"},
+        {"pyproject.toml": "[tool.flit.metadata]\nrequires = ['worm==0.3']\nrequires-extra.a = ['big-bird==1.2']"},
+        {
+            "pyproject.toml": "tool.hatch.metadata.hooks.requirements_txt.files = ['a.txt']",
+            "a.txt": "big-bird==1.2\nworm==0.3",
+        },
         {"pdm.lock": PACKAGES + 'path = "in/worm-0.3-py3-none-any.whl"'},
     ],
 )
@@ -190,4 +200,20 @@ def test_a_package_with_a_source_of_its_own_is_not_taken_from_the_index(tmp_path
         worm = {index = "inhouse"}
     """
     declared = read(tmp_path, {"pyproject.toml": text})
-    assert {each.name: each.elsewhere for each in declared.wanted} == {"big-bird": True, "worm": False}
+    assert {each.name: each.elsewhere for each in declared.wanted} == {"big-bird": True, "worm": False, "nest": True}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "-e FOLDER[extra]"},
+        {"uv.lock": "[[package]]\nname = 'nest'\nsource.editable = 'FOLDER'"},
+        {"poetry.lock": "[[package]]\nname = 'nest'\nsource = {type = 'directory', url = 'FOLDER'}"},
+        {"pylock.toml": "[[packages]]\nname = 'nest'\ndirectory.path = 'FOLDER'"},
+        {"Pipfile.lock": '{"default": {"nest": {"path": "FOLDER"}}}'},
+    ],
+)
+@pytest.mark.parametrize(("folder", "expected"), [("./libs/nest", []), ("../nest", [("nest", True)])])
+def test_a_folder_outside_the_source_is_a_dependency_that_cannot_be_read(tmp_path, files, folder, expected):
+    declared = read(tmp_path, {name: text.replace("FOLDER", folder) for name, text in files.items()})
+    assert [(each.name, each.elsewhere) for each in declared.wanted] == expected

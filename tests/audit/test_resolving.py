@@ -154,3 +154,16 @@ def test_an_archive_that_the_index_says_is_too_large_is_not_downloaded(new_audit
 )
 def test_pipenv_and_poetry_say_which_python_a_project_has(new_audit, files):
     assert inventory(new_audit(files)).python_version == "3.8"
+
+
+def test_a_release_needs_a_package_even_if_its_limit_is_no_longer_valid(new_audit, index):
+    index.publish("bird", "1", {"bird.py": ""}, ["worm (>dev)", "wing>=1.0.*; extra == 'fly'"])
+    index.publish("worm", "1", {"worm.py": ""})
+    assert set(resolved(new_audit({"requirements.txt": "bird==1"}))) == {"bird", "worm"}
+
+
+def test_what_nothing_else_in_a_lock_needs_is_the_projects_own_choice(new_audit, index):
+    index.publish("bird", "1", {"bird.py": ""}, ["worm"])
+    index.publish("worm", "1", {"worm.py": ""})
+    found = resolved(new_audit({"requirements.txt": "bird==1\n  # via shop\nworm==1\n  # via bird"}))
+    assert (found["bird"].direct, found["worm"].direct) == (True, False)

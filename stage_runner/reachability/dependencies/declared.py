@@ -50,7 +50,7 @@ class Wanted:
     line: int
     locked: bool = False  # a lock file names everything, so its entries' own requirements need no resolving
     direct: bool = True
-    elsewhere: bool = False  # comes from a URL or a repository, not from an index
+    elsewhere: bool = False  # comes from a URL, a repository or an outside folder, not from an index
     origin: Origin | None = None
     hashes: frozenset[str] = frozenset()  # SHA-256 of the release's files
 
@@ -61,7 +61,7 @@ class Wanted:
     @property
     def pin(self) -> str | None:
         exact = [each.version for each in self.requirement.specifier if each.operator in ("==", "===")]
-        return next((version for version in exact if not version.endswith("*")), None)
+        return next((version.removeprefix("v") for version in exact if not version.endswith("*")), None)
 
 
 @dataclass
@@ -120,11 +120,14 @@ class DependencyFile:
     def archive_at(self, address: str) -> Origin | None:
         if not address or host_of(address) in PYPI_HOSTS:
             return None
-        name = unquote(address.partition("#")[0]).removeprefix("file:").replace("\\", "/").replace("\0", "")
-        root = self.declared.root.resolve()
+        return Origin(address, is_index=False, archive=next(filter(os.path.isfile, self._in_source(address)), None))
+
+    def _in_source(self, address: str) -> list[Path]:
+        """What a path may mean within the source: from this file's folder, or from the top."""
+        name = re.sub(r"^file:(///\$\{PROJECT_ROOT\}/?)?", "", unquote(address.partition("#")[0]))
+        name, root = name.replace("\\", "/").replace("\0", ""), self.declared.root.resolve()
         paths = (Path(os.path.realpath(path)) for path in (self.beside(name), root / name))
-        inside = (path for path in paths if path.is_relative_to(root) and os.path.isfile(path))  # noqa: PTH113
-        return Origin(address, is_index=False, archive=next(inside, None))
+        return [] if re.match(r"~|[A-Za-z]:/", name) else [path for path in paths if path.is_relative_to(root)]
 
     def toml(self) -> dict[str, Any]:
         try:
@@ -141,9 +144,8 @@ class DependencyFile:
             cause = str(failure).partition("\n")[0]
             where = f"{self.name}, line {line}," if line else self.name
             shown = re.sub(r"://[^/\s]*@", "://", text.strip())[:100]
-            raise bad_file(
-                where, f"has {shown!a}, which is no requirement ({cause})", "Write it as name==1.2.3."
-            ) from None
+            remedy = "Write it as name==1.2.3, as `pip list --format=freeze` does."
+            raise bad_file(where, f"has {shown!a}, which is no requirement ({cause})", remedy) from None
         name, url = canonicalize_name(requirement.name), requirement.url or ""
         line = line or self._first_lines.get(name, 1)
         if (archive := archived_release(url)) and archive[0] == name:
@@ -160,6 +162,14 @@ class DependencyFile:
         if release := archived_release(address):
             self.want("==".join(release), line, origin=self.archive_at(address), hashes=hashes_in([address]))
         return release is not None
+
+    def want_folder(self, name: str | None, address: str, line: int | None = None) -> None:
+        """One in the source is the project's own code. Any other is a dependency whose code cannot be read."""
+        if self._in_source(address):
+            self.own(name)
+        else:
+            last_word = re.findall(r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?", address.partition("[")[0], re.ASCII)[-1:]
+            self.want(name or "".join(last_word) or "outside", line, elsewhere=True)
 
     @cached_property
     def _first_lines(self) -> dict[str, int]:

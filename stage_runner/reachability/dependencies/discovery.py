@@ -17,11 +17,13 @@ READERS: dict[str, Callable[[DependencyFile], None]] = {
     r"pylock(\.[^.]+)?\.toml": locks.read_pylock,
     r"pyproject\.toml": manifests.read_pyproject,
     r"pipfile": manifests.read_pipfile,
+    r"environment\.ya?ml": manifests.note_conda_environment,
     r"setup\.cfg": setup_files.read_setup_cfg,
     r"setup\.py": setup_files.read_setup_py,
 }
 REQUIREMENTS = re.compile(
-    r"(?!.*constraints[^/]*$)(.*/)?([^/]*requirements[^/]*\.(txt|in|lock|pip)|(requirements|reqs)/.+\.(txt|in))"
+    r"(?!.*(constraints|readme)[^/]*$)(.*/)?"
+    r"([^/]*requirements[^/]*\.(txt|in|lock|pip)|(requirements|reqs)/.+\.(txt|in)|(requirement|reqs)\.txt)"
 )
 NOT_THE_PROJECTS = re.compile(r"(^|/)(docs?|examples?|samples?|fixtures?|testdata|tests?/[^/]+|_?vendor|third.party)/")
 
@@ -50,8 +52,10 @@ def read_file(declared: Declared, path: Path) -> None:
         file = declared.open(path)
         try:
             reader(file)
-        except (AttributeError, KeyError, TypeError) as failure:
-            raise bad_file(file.name, f"does not have the structure of such a file ({failure!r})") from None
+        except KeyError as key:
+            raise bad_file(file.name, f"has an entry without {key}", "Write it anew with its tool.") from None
+        except (AttributeError, TypeError) as failure:
+            raise bad_file(file.name, f"does not have the structure of such a file ({failure})") from None
     else:
         read_requirements(declared, path)
 

@@ -17,8 +17,8 @@ from stage_runner.reachability.dependencies.manifests import read_pipenv_sources
 def read_uv_lock(file: DependencyFile) -> None:
     for package in _packages(file, file.toml(), "package", "version"):
         source = package.get("source", {})
-        if {"editable", "virtual", "directory"} & set(source):
-            file.own(package["name"])
+        if folder := source.get("editable") or source.get("virtual") or source.get("directory"):
+            file.want_folder(package["name"], folder)
         else:
             origin = index_at(source.get("registry")) or file.archive_at(source.get("url") or source.get("path", ""))
             hashes = [each.get("hash", "") for each in _archives(package)]
@@ -32,7 +32,9 @@ def read_poetry_lock(file: DependencyFile) -> None:
     for package in _packages(file, document, "package", "metadata"):
         name, source = package["name"], package.get("source", {})
         kind, address = source.get("type"), source.get("url") or package.get("url") or package.get("path", "")
-        if kind != "directory" and not _is_folder(package):
+        if kind == "directory" or _is_folder(package):
+            file.want_folder(name, address)
+        else:
             origin = index_at(address) if kind == "legacy" else file.archive_at(address)
             hashes = [each.get("hash", "") for each in package.get("files") or older_files.get(name, [])]
             _lock(file, name, package["version"], origin, hashes, elsewhere=kind == "git" or "git" in package)
@@ -40,7 +42,9 @@ def read_poetry_lock(file: DependencyFile) -> None:
 
 def read_pylock(file: DependencyFile) -> None:
     for package in _packages(file, file.toml(), "packages", "lock-version"):
-        if "directory" not in package:
+        if "directory" in package:
+            file.want_folder(package["name"], package["directory"].get("path", ""))
+        else:
             archives = _archives(package)
             address = next((each.get("url") or each.get("path", "") for each in archives), "")
             origin = index_at(package["index"]) if "index" in package else file.archive_at(address)
@@ -60,7 +64,9 @@ def read_pipfile_lock(file: DependencyFile) -> None:
             address, hashes = package.get("file") or package.get("path", ""), package.get("hashes", [])
             if archive := archived_release(address):
                 _lock(file, *archive, file.archive_at(address), hashes, elsewhere=False)
-            elif "path" not in package:
+            elif "path" in package:
+                file.want_folder(name, address)
+            else:
                 version, origin = package.get("version", "").lstrip("="), file.index_named(package.get("index"))
                 _lock(file, name, version, origin, hashes, elsewhere="git" in package)
 

@@ -15,7 +15,7 @@ NOT_AN_INDEX = {"git", "url", "file", "path", "workspace"}
 def read_pyproject(file: DependencyFile) -> None:
     document, declared = file.toml(), file.declared
     project, tool = document.get("project", {}), document.get("tool", {})
-    poetry, uv = tool.get("poetry", {}), tool.get("uv", {})
+    poetry, uv, flit = tool.get("poetry", {}), tool.get("uv", {}), tool.get("flit", {}).get("metadata", {})
     file.own(project.get("name") or poetry.get("name"))
     python = project.get("requires-python") or _specifier(poetry.get("dependencies", {}).get("python", ""))
     declared.requires_python = declared.requires_python or python
@@ -27,6 +27,9 @@ def read_pyproject(file: DependencyFile) -> None:
         *document.get("dependency-groups", {}).values(),
         *tool.get("pdm", {}).get("dev-dependencies", {}).values(),
         uv.get("dev-dependencies", []),
+        tool.get("rye", {}).get("dev-dependencies", []),
+        flit.get("requires", []),
+        *flit.get("requires-extra", {}).values(),
     ):
         if not isinstance(group, list):
             raise bad_file(file.name, "has dependencies that are not a list")
@@ -38,11 +41,28 @@ def read_pyproject(file: DependencyFile) -> None:
     tables = [group.get("dependencies", {}) for group in poetry.get("group", {}).values()]
     for table in (poetry.get("dependencies", {}), poetry.get("dev-dependencies", {}), *tables):
         _read_table(file, table)
+    _read_table(file, tool.get("pixi", {}).get("pypi-dependencies", {}))
+    included = _included_files(tool)
+    for name in included:
+        read_requirements(declared, file.beside(name))
+    has_setup = file.beside("setup.py").exists() or file.beside("setup.cfg").exists()
+    if "dependencies" in project.get("dynamic", []) and not (included or poetry or has_setup):
+        file.warn("leaves its dependencies to its build back end, so they were not read from it")
+
+
+def _included_files(tool: dict[str, Any]) -> list[str]:
+    """The requirements files that setuptools or Hatch take the dependencies from."""
     dynamic = tool.get("setuptools", {}).get("dynamic", {})
-    for directive in (dynamic.get("dependencies", {}), *dynamic.get("optional-dependencies", {}).values()):
-        listed = directive.get("file", [])
-        for included in [listed] if isinstance(listed, str) else listed:
-            read_requirements(declared, file.beside(included))
+    directives = [dynamic.get("dependencies", {}), *dynamic.get("optional-dependencies", {}).values()]
+    hook = tool.get("hatch", {}).get("metadata", {}).get("hooks", {}).get("requirements_txt", {})
+    lists = [*(each.get("file", []) for each in directives), hook.get("files", [])]
+    lists += hook.get("optional-dependencies", {}).values()
+    return [name for listed in lists for name in ([listed] if isinstance(listed, str) else listed)]
+
+
+def note_conda_environment(file: DependencyFile) -> None:
+    if re.search("^dependencies:", file.text, re.MULTILINE):
+        file.warn("is a conda environment, whose packages were not read")
 
 
 def read_pipfile(file: DependencyFile) -> None:
@@ -109,7 +129,7 @@ def _read_source(file: DependencyFile, name: str, source: dict[str, Any]) -> Non
     if file.want_archive(source.get("url") or source.get("file") or source.get("path", "")):
         return
     if {"path", "workspace"} & set(source):
-        file.own(name.partition("[")[0])
+        file.want_folder(name.partition("[")[0], source.get("path", ""))
     else:
         file.want(name, elsewhere=True)
 
@@ -121,8 +141,8 @@ def _tables(given: Any) -> list[dict[str, Any]]:
 
 def _specifier(constraint: str) -> str:
     """Poetry's constraints as PEP 440 has them. Of alternatives, the last is the newest."""
-    clauses = []
-    for operator, version in re.findall(r"([<>=!~^]*)\s*(\d[\w.*+!-]*)", constraint.split("|")[-1]):
+    clauses, newest = [], re.sub(r"\.[xX]\b", ".*", constraint.split("|")[-1])
+    for operator, version in re.findall(r"([<>=!~^]*)\s*(\d[\w.*+!-]*)", newest):
         numbers = sortable(version).release
         if operator in ("^", "~"):
             significant = next((at for at, number in enumerate(numbers) if number), len(numbers) - 1)

@@ -1,5 +1,6 @@
 """pip's requirements files."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,7 +11,8 @@ from stage_runner.reachability.dependencies.declared import Declared, Dependency
 MAX_DEPTH = 50
 COMMENT = re.compile(r"(^|\s)#.*")
 OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
-TRAILING_OPTIONS = re.compile(r"\s--[a-z].*")
+TRAILING_OPTIONS = re.compile(r"\s(--[a-z]|-[fiC]).*")
+INDEX_OPTION = re.compile(r"(?<!\S)(-i|-f|--(?:extra-)?index(?:-url)?|--find-links)[\s=]*[\"']?([^\s\"']+)")
 LOCATION = re.compile(r"[\w+]+://|file:|[.~/\\$]|[A-Za-z]:\\|[^\s@;]*(/|\.(whl|zip|tar\.gz)(\s|$))")
 REMOTE = re.compile(r"(?!file:)[\w+]+(://[^/]*|@[^:]*:)")
 AFTER_REPOSITORY = re.compile(r"(/(-/)?(archive|zipball|tarball)/.*|(\.git|\.zip|\.tar\.gz)?/?([@#?].*)?)$")
@@ -44,19 +46,21 @@ def _read(declared: Declared, path: Path, *, constraining: bool, seen: set[tuple
     if depth > MAX_DEPTH:
         raise bad_file(file.name, f"is included through more than {MAX_DEPTH} other files")
     for number, line, comments in _logical_lines(file.text):
+        for flag, address in INDEX_OPTION.findall(line):
+            file.add_index(address, leads=flag.startswith(("-i", "--index")))
         option = OPTION.fullmatch(line)
         name, value = (option[1], option[2].strip("\"'")) if option else ("", line)
         if name in ("-r", "--requirement", "-c", "--constraint"):
             constraint = name in ("-c", "--constraint")
             if "://" not in value:
                 included = path.parent / value.replace("\\", "/").replace("\0", "")
+                if not os.path.lexists(included):
+                    raise bad_file(f"{file.name}, line {number},", f"includes {value[:100]!a}, which does not exist")
                 _read(declared, included, constraining=constraining or constraint, seen=seen, depth=depth + 1)
             elif constraint:
                 declared.warnings.append(f"{file.name}, line {number}: constraints at a URL were not applied.")
             else:
                 raise bad_file(f"{file.name}, line {number},", "includes a URL", "Save that file in the project.")
-        elif name in ("-i", "--index-url", "--extra-index-url", "-f", "--find-links"):
-            file.add_index(value.partition(" ")[0].strip("\"'"), leads=name in ("-i", "--index-url"))
         elif name in ("-e", "--editable") or (not name and LOCATION.match(line)):
             read_location(file, value, number)
         elif not name:
@@ -64,7 +68,7 @@ def _read(declared: Declared, path: Path, *, constraining: bool, seen: set[tuple
             direct = not re.search(r"#\s*via\b", comments) or bool(VIA_PROJECT.search(comments))
             wanted = replace(wanted, direct=direct, hashes=hashes_in([line]))
             (declared.constraints if constraining else declared.wanted).append(wanted)
-        elif name not in IGNORED_OPTIONS:
+        elif name not in IGNORED_OPTIONS and not INDEX_OPTION.match(line):
             raise bad_file(f"{file.name}, line {number},", f"has the option {name[:40]!a}, which pip does not know")
 
 
@@ -91,7 +95,11 @@ def read_location(file: DependencyFile, location: str, number: int | None = None
     address = location.partition(" ")[0]
     if re.match(r"[\w.-]+(\[.*\])?\s*@\s*[\w+]+://", location):
         file.want(location, number)
-    elif not file.want_archive(address, number) and (host := REMOTE.match(address)):
+    elif file.want_archive(address, number):
+        return
+    elif host := REMOTE.match(address):
         egg = re.search(r"[#&]egg=([\w.-]+)", address)
         name = egg[1] if egg else AFTER_REPOSITORY.sub("", address[host.end() :], count=1).rpartition("/")[2]
         file.want(name, number, elsewhere=True)
+    else:
+        file.want_folder(None, address, number)

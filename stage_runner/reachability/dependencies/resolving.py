@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -28,6 +29,7 @@ from stage_runner.reachability.dependencies.versions import (
 
 MAX_ROUNDS = 40
 MAX_DEPENDENCIES = 5000
+NO_VERSION = "it comes from a URL or from outside the source, with no version"
 SAFE_VERSION = re.compile(r"[\w.!+-]{1,100}", re.ASCII)
 
 
@@ -104,7 +106,7 @@ class Resolver:
         if pins:
             return [self._dependency(name, each.pin or "", demand, each) for each in pins.values()]
         if any(each.elsewhere for each in demand.wanted):
-            return [self._dependency(name, "", demand, first, unavailable="it comes from a URL, with no version")]
+            return [self._dependency(name, "", demand, first, unavailable=NO_VERSION)]
         version, why = self._newest(name, demand)
         if not version:
             return [self._dependency(name, "", demand, first, unavailable=why)]
@@ -179,6 +181,7 @@ class Resolver:
             # A lock file does not always say which extra or platform an entry is for.
             dependents = certain[dependency.name] or (set() if dependency.direct else possible[dependency.name])
             dependency.required_by = sorted(dependents - {dependency.name})
+            dependency.direct |= not dependency.required_by
 
     def _warn_of_unmet(self, chosen: list[Dependency]) -> None:
         """A pin stands for every mention of its package, which is wrong where a lock file is out of date."""
@@ -195,7 +198,8 @@ class Resolver:
 
 @cache
 def _requirement(text: str) -> Requirement | None:
-    try:
-        return Requirement(text)
-    except InvalidRequirement:
-        return None
+    """Older releases have limits that are no longer valid, such as `>dev`, and need the package all the same."""
+    for attempt in (text, re.sub(r"[(<>=!~][^;]*", "", text, count=1)):
+        with suppress(InvalidRequirement):
+            return Requirement(attempt)
+    return None
