@@ -8,6 +8,8 @@ from control_plane.cli import options
 from control_plane.cli.connection import connect
 from control_plane.cli.run import absolute_source
 
+DEPENDENCY_FILE_ENDINGS = (".txt", ".in", ".toml", ".lock", ".cfg", ".py", "pipfile")
+
 
 def audit(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A folder, a git URL or a source archive.")],
@@ -38,12 +40,17 @@ def audit(
     json: options.Json = False,
 ) -> None:
     """Say which known vulnerabilities in a Python project's dependencies its code can reach."""
+    import shlex
     from pathlib import Path
 
     from control_plane.cli.following import follow_to_exit
+    from stage_runner.contracts.base import ProblemError
     from stage_runner.contracts.task import TaskSpec
 
     root = absolute_source(source)
+    if Path(root).is_file() and root.lower().endswith(DEPENDENCY_FILE_ENDINGS):
+        message = f"{source} is one file, and an audit reads the project's code too."
+        raise ProblemError("bad_source", message, f"Give the project's folder, with --file {shlex.quote(source)}.")
     # A file may be named from the source's folder, or as the shell completes it.
     named = [(name, Path(name).absolute()) for name in files or []]
     spec = TaskSpec(

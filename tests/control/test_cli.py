@@ -116,6 +116,7 @@ def test_tasks_show_logs_and_prune_look_at_earlier_tasks(fuzz, harrow):
         (["fuzz", ""], "SOURCE: "),
         (["fuzz", ".", "--time", "400d"], "--time: "),
         (["audit", ".", "--python", "2.7"], "--python: it is not of the form"),
+        (["audit", __file__], "Give the project's folder, with --file"),
         (["tasks", "--kind", "fuz"], "--kind"),
         (["show", "ab"], "four characters"),
         (["fuzz", "ftp://me:hunter2@example.invalid/x"], "not an https"),

@@ -9,7 +9,7 @@ from stage_runner.reachability.dependencies.index import IndexFile, UnavailableE
 from stage_runner.reachability.dependencies.layout import Release
 from stage_runner.reachability.dependencies.releases import Releases, configured_indexes
 
-HOW_TO_ADD = "add its URL to HARROW_PACKAGE_INDEX or to pip's extra-index-url"
+HOW_TO_ADD = "add its URL to PIP_EXTRA_INDEX_URL, or to HARROW_PACKAGE_INDEX if you set that"
 
 
 def chosen_indexes(declared: Declared, allowed_hosts: Collection[str]) -> dict[str, str]:
