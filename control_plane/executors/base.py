@@ -52,7 +52,7 @@ class Executor(Protocol):
         """Start the stage, or adopt it if it already runs. Does not wait for it."""
 
     def observe(self, launch: Launch) -> Observation:
-        """Cheap enough to call for every running stage on every tick."""
+        """Cheap enough to call for every running stage on every tick. A ProblemError ends the task, resumably."""
 
     def release(self, launch: Launch) -> None:
         """The scheduler is done with this try: end it if it still runs, and clean up after it."""

@@ -12,6 +12,7 @@ from control_plane.executors.base import Launch
 from control_plane.executors.kubernetes.executor import KubernetesExecutor
 from control_plane.executors.kubernetes.settings import KubernetesSettings
 from control_plane.settings import Settings
+from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.stage import StageRequest
 from stage_runner.contracts.task import TaskSpec
@@ -155,7 +156,8 @@ def test_stages_run_only_where_network_policy_is_enforced(new_executor, hanging_
         observed(executor, launch, "running")
         assert executor.hindrance() is None
     else:
-        assert observed(executor, launch, "exited").problem.code == "network_policy_not_enforced"
+        with pytest.raises(ProblemError, match="does not enforce NetworkPolicy"):
+            observed(executor, launch, "running")
         assert executor.hindrance().code == "network_policy_not_enforced"
         assert not left_of(launch)
 

@@ -18,10 +18,10 @@ FAILING_PULL = {"ErrImagePull", "ImagePullBackOff", "ImageInspectError", "Regist
 IMAGE_IS_ABSENT = re.compile(r"not found|manifest unknown|repository does not exist", re.IGNORECASE)
 
 REMEDIES = {
-    "out_of_memory": "Give stages more memory with HARROW_STAGE_MEMORY_MB, then resume the task.",
+    "out_of_memory": "Give stages more memory with HARROW_STAGE_MEMORY_MB, then submit the task again.",
     "pod_evicted": "Check the node's memory and disk. If the pod outgrew /tmp, raise HARROW_K8S_SCRATCH_MB.",
-    "pod_deleted": "Find what deletes stage pods, such as a node drain or an autoscaler, then resume the task.",
-    "node_lost": "Check the node with `kubectl get nodes`, then resume the task.",
+    "pod_deleted": "Find what deletes stage pods, such as a node drain or an autoscaler, then submit the task again.",
+    "node_lost": "Check the node with `kubectl get nodes`, then submit the task again.",
     "bad_image": "Check the image's name and pull secret. A task's own image must be built FROM Harrow's.",
     "pod_unschedulable": "Add nodes, or lower HARROW_STAGE_CORES and HARROW_STAGE_MEMORY_MB.",
     "pod_refused": "Check the namespace's ResourceQuota, LimitRange and admission policies.",

@@ -50,11 +50,17 @@ class IsolationCheck:
         self._expires = float("inf") if settings.allow_unenforced_network_policy else 0.0
 
     def hindrance(self, wake: Callable[[], None]) -> Observation | None:
-        """What to tell a stage in place of starting it, or None once stages may run. Does not wait."""
+        """What to tell a stage in place of starting it, or None once stages may run. Does not wait.
+
+        A refusal is raised: as a stage's result it would end the graph, and the task could not be resumed.
+        """
         if time.monotonic() > self._expires:
             self.verdict, self._expires = Observation("waiting", CHECKING), float("inf")
             threading.Thread(target=self._check, args=(wake,), name="isolation-check", daemon=True).start()
-        return self.verdict
+        verdict = self.verdict
+        if verdict and verdict.state == "exited" and verdict.problem:
+            raise ProblemError(**verdict.problem.model_dump())
+        return verdict
 
     def _check(self, wake: Callable[[], None]) -> None:
         try:
