@@ -31,6 +31,8 @@ BACKGROUND_NICENESS = 5
 LIBFUZZER_FLAGS = [
     "-verbosity=0",
     "-print_funcs=0",
+    # It adds each shorter input to the corpus folder, where the longer one stays if another process had put it there.
+    "-reduce_inputs=0",
     # The runtime has its own limits, by CPU time, and keeps the input of a crash itself.
     "-timeout=0",
     "-rss_limit_mb=0",
@@ -39,8 +41,8 @@ LIBFUZZER_FLAGS = [
     "-report_slow_units=1000000",
     "-exact_artifact_path=/dev/null",
 ]
-# While a harness gains, its newest inputs are the best to mutate. After that, the rarest, and the shorter the better.
-GAINING_FLAGS = ["-entropic=0", "-reduce_inputs=0"]
+# While a harness gains, its newest inputs are the best to mutate. After that, the rarest, and the faster the better.
+GAINING_FLAGS = ["-entropic=0"]
 STALLED_FLAGS = ["-entropic_scale_per_exec_time=1"]
 ASAN_OPTIONS: dict[str, str | int] = {
     "quarantine_size_mb": 4,
@@ -109,6 +111,7 @@ class Fuzzer:
         if self._started:
             self._answer()
         else:
+            self.status.entropic = count_hits
             self._start()
 
     def revoke(self) -> None:
@@ -229,7 +232,7 @@ class Fuzzer:
         corpus, dictionary = folder.corpus(name).absolute(), folder.dictionary(name).absolute()
         corpus.mkdir(parents=True, exist_ok=True)
         flags = [*LIBFUZZER_FLAGS, f"-max_len={self.harness.max_len}"]
-        flags += STALLED_FLAGS if self.status.count_hits else GAINING_FLAGS
+        flags += STALLED_FLAGS if self.status.entropic else GAINING_FLAGS
         if dictionary.exists() and dictionary.stat().st_size:
             flags.append(f"-dict={dictionary}")
         return [str(self.binary.absolute()), *flags, str(corpus)]

@@ -98,8 +98,15 @@ class Round:
                 break
             if self._params.cpu_seconds is not None:
                 self._save_ledger(granted + seconds + OVERRUN_SECONDS)
-            (entry.paused or self._recruit(entry)).grant(seconds, count_hits=entry.prospect.counts_hits)
+            self._fuzzer_for(entry).grant(seconds, count_hits=entry.prospect.counts_hits)
         return bool(self._running)
+
+    def _fuzzer_for(self, entry: Entry) -> Fuzzer:
+        """Once its harness stalls, a fuzzer starts again with other options. Were it to count hits as it is, it would
+        find anew what its corpus folder holds, and favour these ever longer inputs for being new."""
+        while (paused := entry.paused) and entry.prospect.counts_hits and not paused.status.entropic:
+            self._dismiss(paused)
+        return paused or self._recruit(entry)
 
     def _recruit(self, entry: Entry) -> Fuzzer:
         self._make_room()

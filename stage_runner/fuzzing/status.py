@@ -19,6 +19,7 @@ class Status(ctypes.Structure):
         ("capacity", ctypes.c_uint64),
         ("check_leaks", ctypes.c_uint64),
         ("count_hits", ctypes.c_uint64),
+        ("entropic", ctypes.c_uint64),  # it started stalled, and libFuzzer weighs the features of every execution
         ("cpu_seconds", ctypes.c_double),
         ("gain", ctypes.c_double),
         ("first_execution_at", ctypes.c_double),  # Unix time

@@ -4,7 +4,7 @@ import pytest
 
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.fuzzing import round as fuzzing_round
-from stage_runner.fuzzing.aside import aside_folder
+from stage_runner.fuzzing.aside import aside_folder, count_aside
 from stage_runner.stages import run
 from stage_runner.toolchain.process import run_bounded
 
@@ -60,6 +60,26 @@ def test_a_seed_of_any_name_is_set_aside_and_returns_when_its_harness_is_rebuilt
     task.add("trouble")
     task.fuzz(0)
     assert b"assert" in task.corpus("trouble")
+
+
+def test_thousands_of_crashing_seeds_take_turns_with_mutation(task):
+    task.add("shallow", [b"%05d1" % number for number in range(5000)])
+    for _ in range(5):
+        task.fuzz(1.5)
+        if mutants := [each for each in task.corpus("shallow") if not (len(each) == 6 and each.isdigit())]:
+            break
+    assert mutants
+    assert 50 < count_aside(task.folder, "shallow") < 5000
+
+
+def test_every_seed_is_tried_however_many_crash(task):
+    task.add("shallow", [*(b"%03d1" % number for number in range(70)), b"\xff\xff, the longest and so the last\0"])
+    for _ in range(10):
+        task.fuzz(1.5)
+        if count_aside(task.folder, "shallow") == 71:
+            break
+    assert count_aside(task.folder, "shallow") == 71
+    assert task.crash_types() == {"heap-buffer-overflow", "integer-divide-by-zero"}
 
 
 def test_a_seed_that_meets_a_real_bug_stays_aside(task, monkeypatch):

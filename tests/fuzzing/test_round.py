@@ -14,6 +14,7 @@ from stage_runner.contracts.fuzzing import RunLedger, RunOutput
 from stage_runner.contracts.stage import StageProgress
 from stage_runner.documents import load, load_or_empty, save
 from stage_runner.fuzzing import round as fuzzing_round
+from stage_runner.fuzzing.fuzzer import Fuzzer
 from stage_runner.fuzzing.ledger import LEDGER
 from stage_runner.fuzzing.prospects import Prospects
 from stage_runner.seeds.corpus import add_inputs
@@ -102,6 +103,14 @@ def test_hit_counts_fill_a_corpus_only_once_its_harness_has_stalled(task):
     assert len(task.corpus("tally")) <= 3
     task.fuzz(1.3)
     assert len(task.corpus("tally")) >= 6
+
+
+def test_a_fuzzer_starts_again_with_other_options_once_its_harness_stalls(task, monkeypatch):
+    commands, command_of = [], Fuzzer._command
+    monkeypatch.setattr(Fuzzer, "_command", lambda fuzzer: commands.append(command_of(fuzzer)) or commands[-1])
+    task.add("flat")
+    task.fuzz(1.8)
+    assert ["-entropic=0" in command for command in commands] == [True, False]
 
 
 def test_an_edge_counts_once_whichever_binaries_reach_it(task):

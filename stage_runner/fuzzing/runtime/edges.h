@@ -96,6 +96,15 @@ static bool counters_meet(const uint8_t *mask) {
   return __builtin_reduce_or(met);
 }
 
+static bool took_new_edge(void) {
+  block met = {0};
+  size_t edge = 0;
+  for (; edge + sizeof met <= edges.count; edge += sizeof met)
+    met |= (block)(*(const block *)(counters + edge) != 0) & *(const block *)(edges.unseen + edge);
+  for (; edge < edges.count; edge++) met[0] |= counters[edge] ? edges.unseen[edge] : 0;
+  return __builtin_reduce_or(met) & 1;
+}
+
 /* libFuzzer then keeps an input for a new edge only, and not for taking a known one more often. */
 static void forget_hit_counts(void) {
   for (uint8_t *counter = counters, *end = counters + edges.count; counter < end; counter++) *counter = *counter != 0;

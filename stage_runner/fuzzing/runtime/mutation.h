@@ -59,11 +59,13 @@ size_t __wrap_LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_siz
   if (self.role == PLAIN) return mutate(data, size, max_size, seed);
   status->loaded = true;
   if (self.journals_due) {
-    size_t passed_on = read_journals(data, max_size);
+    size_t passed_on = read_finds(data, max_size);
     if (passed_on) return self.tracing = true, passed_on;
     self.journals_due = false;
     skip_spent_randomness();
   }
+  size_t postponed = read_backlog(data, max_size);
+  if (postponed) return self.origin = POSTPONED, self.tracing = true, postponed;
   if (!enter_chain(data, size)) return extend_chain(data, size, WITHHELD);
   return extend_chain(data, mutate(data, size, max_size, seed ^ next_random()), MUTATED);
 }

@@ -13,6 +13,8 @@
 
 #include "journal.h"
 
+#include "backlog.h"
+
 #include "fairness.h"
 
 #include "comparisons.h"
@@ -26,6 +28,7 @@ int __real_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 /* Before `main`, so that a harness's own start-up is paced too. */
 __attribute__((constructor)) static void attach(void) {
   const char *settings = getenv("HARROW_FUZZER");
+  __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
   if (!settings) return;
   int status_fd, task_fd, format_fd;
   char harness_file[256];
@@ -34,11 +37,11 @@ __attribute__((constructor)) static void attach(void) {
   status = map_file(status_fd);
   task = map_file(task_fd);
   family = map_shared(sizeof *family);
-  journals[OWN].fd = memfd_create("journal", MFD_CLOEXEC);
-  fcntl(journals[OWN].fd, F_SETFL, O_APPEND);
+  create_journal(OWN);
+  create_journal(BACKLOG);
   journals[FORMAT].fd = format_fd;
   index_edges(harness_file);
-  watch_allocations();
+  __lsan_disable();
   /* The sanitizer lists the program's modules for its first report. Done now, every fork inherits the list. */
   __sanitizer_get_module_and_offset_for_pc((void *)attach, NULL, 0, &(void *){0});
   start_pacing();
@@ -72,7 +75,10 @@ static bool delegate(void) {
   }
   struct ending ending = reap(worker);
   if (ending.while_executing && status->mutated) charge_for_death();
-  if (ending.while_executing && !status->mutated) remember(hash(status_input, status->size), UNSAFE);
+  if (ending.while_executing && !status->mutated) {
+    remember(hash(status_input, status->size), UNSAFE);
+    family->crashed_seeds++;
+  }
   if (ending.crashed) tell_stage(CRASHED);
   self.mutations_to_skip = status->executions - executions;
   self.journals_due = true;
@@ -111,6 +117,7 @@ static void check_for_leak(const uint8_t *data, size_t size) {
 }
 
 int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  self.has_executed = true;
   if (self.role == PLAIN) return __real_LLVMFuzzerTestOneInput(data, size);
 
   enum origin origin = self.origin;
@@ -120,16 +127,19 @@ int __wrap_LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   bool mutated = origin == MUTATED;
   uint64_t input_hash = mutated ? 0 : hash(data, size);
   enum safety safety = mutated ? UNKNOWN : recall(input_hash);
-  if (safety == UNSAFE) return REJECT;
-  if (self.role == KEEPER && safety == UNKNOWN && !delegate() && recall(input_hash) != SAFE) return REJECT;
+  if (safety == UNSAFE || (safety == WAITING && origin == LOADED)) return REJECT;
+  if (safety == UNKNOWN && origin == LOADED && postpone(data, size, input_hash)) return REJECT;
+  if (self.role == KEEPER && safety != SAFE && !delegate() && recall(input_hash) != SAFE) return REJECT;
 
   if (execute(data, size, mutated) == REJECT) return REJECT;
   if (!mutated) remember(input_hash, SAFE);
-  struct novelty novelty = observe_edges();
+  /* Rejecting such an input spares libFuzzer a look through every counter. */
+  bool is_barren = mutated && !status->entropic && !took_new_edge();
+  struct novelty novelty = is_barren ? (struct novelty){0} : observe_edges();
   if (self.role == KEEPER) return 0;
   /* Its mutants would be as costly, which a new hit count is not worth. */
   if (mutated && allocations.huge && !novelty.harness_edges) return REJECT;
-  if (novelty.counts) credit(data, size, novelty, mutated);
+  if (novelty.counts) credit(data, size, novelty, origin);
   if (self.role == WORKER && suspects_leak()) check_for_leak(data, size);
-  return 0;
+  return is_barren ? REJECT : 0;
 }

@@ -30,7 +30,7 @@ enum { PAUSED = 'p', CRASHED = 'c' };
 static volatile struct {
   /* Written by the stage. */
   double granted_seconds;
-  uint64_t rss_limit_mb, malloc_limit_mb, capacity, check_leaks, count_hits;
+  uint64_t rss_limit_mb, malloc_limit_mb, capacity, check_leaks, count_hits, entropic;
   /* Written here. */
   double cpu_seconds, gain, first_execution_at;
   uint64_t executions, pid, loaded, executing, mutated, size;
@@ -47,7 +47,8 @@ static struct {
 
 enum { SAFETY_SLOTS = 1 << 19, BALANCE_SLOTS = 1 << 16 };
 static struct {
-  uint64_t started_ns, base, loaded_inputs, loaded_ns;
+  uint64_t started_ns, base, loaded_inputs, loaded_ns, crashed_seeds, backlog_inputs;
+  off_t backlog_read;
   double typical_chain_ns, leak_check_seconds;
   float balances[BALANCE_SLOTS];
   uint64_t safety[SAFETY_SLOTS];
@@ -55,9 +56,9 @@ static struct {
 
 static struct {
   enum { PLAIN, KEEPER, WORKER, CHECKER, ALONE } role;
-  enum origin { LOADED, MUTATED, WITHHELD } origin; /* of the next input */
+  enum origin { LOADED, POSTPONED, MUTATED, WITHHELD } origin; /* of the next input */
   int socket;
-  bool tracing, journals_due;
+  bool tracing, journals_due, has_executed;
   uint64_t random, recycle_kb, mutations_to_skip;
 } self = {.tracing = true};
 
