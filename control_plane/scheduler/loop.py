@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.05
 RECONCILE_SECONDS = 0.25
+QUIET_TICK_SECONDS, QUIET_SHARE = 0.5, 0.05  # of the time since anything happened
 RETRY_SECONDS = 0.5
 WEBHOOK_SECONDS = 2.0
 PRUNE_SECONDS = 3600.0
@@ -108,18 +109,21 @@ class Scheduler:
             pruning.prune(self._store, self._replica.output, days * 86_400)
 
     def _drive_until_closed(self) -> None:
-        woken = True
+        woken, woken_at = True, 0.0
         while not self._closing.is_set():
             self._store.changed.clear()
             began = time.thread_time()
             if woken:
-                self._next_reconcile = 0
+                self._next_reconcile, woken_at = 0, time.monotonic()
             problem = self._attempt(self._tick)
             if problem and not self.trouble:
                 log.warning("%s Trying again.", problem.message)
             self.trouble = (self.trouble[0] if self.trouble else time.monotonic(), problem) if problem else None
             # With a thousand tasks a pass is no longer free: polling may take a fifth of a core at most.
             pause = min(max(TICK_SECONDS, 4 * (time.thread_time() - began)), 1) if self._held else RECONCILE_SECONDS
+            # A local stage wakes us when it ends, and meanwhile needs the cores. A pod's result has to be looked for.
+            if self._held and self._settings.executor == "local":
+                pause = max(pause, min(QUIET_SHARE * (time.monotonic() - woken_at), QUIET_TICK_SECONDS))
             woken = self._store.changed.wait(RETRY_SECONDS if problem else pause)
 
     def _tick(self) -> None:

@@ -19,10 +19,11 @@ from control_plane.executors.base import Launch, Observation
 from control_plane.executors.local.limits import Limits
 from control_plane.settings import Settings
 from stage_runner.contracts.base import Problem
+from stage_runner.contracts.catalog import RUN
 
 log = logging.getLogger(__name__)
 
-CHECK_SECONDS = 0.25
+CHECK_SECONDS, LONGEST_CHECK_SECONDS = 0.25, 1.0
 POLL_SECONDS = 0.05
 TAIL_BYTES = 64 << 10
 
@@ -111,6 +112,8 @@ class StageProcess:
         )
         readable = select.poll()
         readable.register(process.stdout, select.POLLIN)
+        # Fuzzers keep to a memory limit of their own, which they look at far more often.
+        shortest = LONGEST_CHECK_SECONDS if request.stage == RUN.name else CHECK_SECONDS
         next_check = time.monotonic() + CHECK_SECONDS
         while not self._cancelled.is_set():
             ready = readable.poll(POLL_SECONDS * 1000)
@@ -126,7 +129,8 @@ class StageProcess:
                     if problem := limits.enforce():
                         return problem
                 # Watching may take 1% of a core, unless that would mean looking less than once a second.
-                next_check = time.monotonic() + min(max(CHECK_SECONDS, 100 * (time.thread_time() - began)), 1)
+                pause = min(max(shortest, 100 * (time.thread_time() - began)), LONGEST_CHECK_SECONDS)
+                next_check = time.monotonic() + pause
         return limits.memory_problem
 
     def _diagnose(self, status: int, problem: Problem | None) -> Observation:
