@@ -26,13 +26,15 @@ def purpose_of(variable: Variable, function: Function, errors_jump: bool) -> Pur
     assert signature and signature.target
     result, params = signature.target, signature.params
     own_names = " ".join([variable.name, *variable.type.aliases[:1], *signature.aliases[:1]])
-    if result.points_to("void") and "alloc" in own_names.lower() and _sizes(params):
-        return "allocate"
-    if result.kind == "void" and "free" in own_names.lower() and any(p.type.points_to("void") for p in params):
-        return "free"
-    buffer = _buffer(params)
     # The function's name speaks for its only callback.
     is_only = sum(param.type.points_to("function") is not None for param in function.params) == 1
+    is_its_setter = is_only and variable in function.params and function.short_name in words.SETS
+    names = f"{own_names} {function.short_name * is_its_setter}".lower()
+    if result.points_to("void") and "alloc" in names and _sizes(params):
+        return "allocate"
+    if result.kind == "void" and "free" in names and any(p.type.points_to("void") for p in params):
+        return "free"
+    buffer = _buffer(params)
     reads = own_names in READS or (is_only and function.short_name in READS)
     if buffer is not None and _is_writable(params[buffer].type) and reads:
         return "read" if "write" not in words_of(own_names) else "write"
@@ -51,7 +53,7 @@ def write_callback(variable: Variable, function: Function, errors_jump: bool) ->
         raise UnknownRoleError(f"the callback `{variable.name}` has a type that cannot be written out")
     purpose = purpose_of(variable, function, errors_jump)
     names = [f"{param.name.strip('_')}_" if param.name in ("size_t", "") else param.name for param in params]
-    body = _body(purpose, variable, result, params, names)
+    body = _body(purpose, f"{variable.name} {variable.type.aliases} {function.name}", result, params, names)
     if result.kind != "void" and not any(line.startswith("return") for line in body):
         body += [f"static {result.spelling} nothing;", "return nothing;"]
     declared = ", ".join(declare(param.type, name) for param, name in zip(params, names, strict=True)) or "void"
@@ -73,16 +75,16 @@ def declare(ctype: CType | str, name: str) -> str:
     return f"{spelling}{'' if spelling.endswith(('*', '&')) else ' '}{name}"
 
 
-def _body(purpose: Purpose, variable: Variable, result: CType, params: list[Variable], names: list[str]) -> list[str]:
+def _body(purpose: Purpose, label: str, result: CType, params: list[Variable], names: list[str]) -> list[str]:
     sizes = [names[at] for at in _sizes(params)]
     buffer = _buffer(params)
     blocks = [name for name, param in zip(names, params, strict=True) if param.type.points_to("void")]
     # Libraries put the caller's own pointer on either side of the block, and the harness always gives null for it.
     block = f"{blocks[-1]} ? {blocks[-1]} : {blocks[0]}" if len(blocks) > 1 else "".join(blocks)
     if purpose == "allocate":
-        if "realloc" in f"{variable.name}{variable.type.aliases}".lower() and blocks:
+        if "realloc" in label.lower() and blocks:
             return [f"return realloc({block}, {sizes[-1]});"]
-        zeroes = len(sizes) > 1 or "calloc" in variable.name.lower()
+        zeroes = len(sizes) > 1 or "calloc" in label.lower()
         return [
             f"return calloc({sizes[0] if len(sizes) > 1 else 1}, {sizes[-1]});"
             if zeroes

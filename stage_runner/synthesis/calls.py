@@ -192,6 +192,8 @@ class Catalog:
             return "it sets global state"
         if self._overloads[function.name] > 1:
             call.key += f"({', '.join(param.type.spelling for param in function.params)})"
+        if call.key in self.calls:
+            return "another specialisation of its template has the same name and parameters"
         if not function.variadic:
             self.calls[call.key] = call
             return ""

@@ -170,7 +170,13 @@ def _usable_members(members: dict[str, int]) -> list[tuple[str, int]]:
     by_value = {value: name for name, value in reversed(members.items()) if not PROMISE.search(name)}
     by_value = by_value or {value: name for name, value in members.items()}
     ordered = [(name, value) for value, name in sorted(by_value.items())]
-    return ordered[:-1] if len(ordered) > 2 and words_of(ordered[-1][0])[-1] in SENTINELS else ordered
+    return ordered[:-1] if len(ordered) > 2 and _marks_the_end([name for name, _ in ordered]) else ordered
+
+
+def _marks_the_end(names: list[str]) -> bool:
+    """As `COLOUR_MAX` does, and `NUM_COLOURS` where no other name has that word."""
+    own = set(words_of(names[-1])).difference(*map(words_of, names[:-1]))
+    return words_of(names[-1])[-1] in SENTINELS or not own.isdisjoint(("num", "count"))
 
 
 def _usual_word(variable: Variable) -> str | None:

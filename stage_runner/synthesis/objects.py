@@ -29,6 +29,7 @@ class ObjectType:
     key: str
     pointer: str  # its spelling
     storage: str = ""  # the struct's spelling, where the caller provides the memory
+    has_initialiser: bool = True  # where such a struct has none, the function that parses into it is one
     is_class: bool = False
     destructor: Destructor | None = None
     bases: list["ObjectType"] = field(default_factory=list)
@@ -135,6 +136,7 @@ class ObjectTypes:
         is_plain = record and all(member.type.is_number for member in record.fields)
         if record and record.size and not allocates and (destroyers or 0 < len(initialisers) < len(receivers)):
             found = ObjectType(key, pointer, storage=ctype.target.spelling if ctype.target else record.spelling)
+            found.has_initialiser = bool(initialisers)
         elif returned and (destroyers or allocates or not record or not record.size or (receivers and not is_plain)):
             found = ObjectType(key, pointer)
         else:

@@ -6,7 +6,13 @@ from typing import Literal
 
 from stage_runner.contracts.api import Api, CType, Function, Variable
 from stage_runner.synthesis import words
-from stage_runner.synthesis.lengths import SOURCE, count_beside, counts_something_else, is_bytes, length_of
+from stage_runner.synthesis.lengths import (
+    SOURCE,
+    count_beside,
+    counts_something_else,
+    is_bytes,
+    length_of,
+)
 from stage_runner.synthesis.objects import ObjectType, ObjectTypes, key_behind, key_of
 from stage_runner.synthesis.words import shared_words, words_of
 
@@ -140,6 +146,7 @@ class _Assigner:
             same = [at for at in others if key_of(self.params[at].type) == key_of(param.type)]
             reuses = kind.destructor and {"reset", "open"} & set(words_of(self.name))
             fresh = self.name in words.INITIALISES and not reuses
+            fresh |= not kind.has_initialiser and self.name in words.SURELY_READS
             receives = position > 0 and bool(others) and not same and not self.writes and self.name not in words.SETS
             if (position == 0 and (fresh or (same and self.name in words.COPIES))) or receives:
                 self._set(position, "storage_out", "memory that the call initialises", kind)
@@ -281,7 +288,11 @@ class _Assigner:
         if self.name in words.BINARY and param.name in SOURCE:
             return False
         if not target.const:
-            return param.name in words.TEXT and param.name not in words.OUTPUT and target.name == "char"
+            # After other input, it is where the converted text goes.
+            earlier = (each.type.points_to("int") for each in self.params[: self.params.index(param)])
+            is_output = param.name in words.OUTPUT or any(each and each.const and each.size > 1 for each in earlier)
+            is_output |= any(argument.role in FEEDS for argument in self.found.values())
+            return param.name in words.TEXT and target.name == "char" and not is_output
         return (
             target.name == "char"
             or any("char" in alias.lower() for alias in target.aliases)

@@ -1,6 +1,7 @@
 import pytest
 
 from stage_runner.synthesis.blame import may_outgrow_its_buffer
+from stage_runner.synthesis.calls import Catalog
 from stage_runner.synthesis.constraints import Constraints
 from stage_runner.synthesis.knowledge import Knowledge
 from stage_runner.synthesis.statuses import failure_test
@@ -22,6 +23,12 @@ SIGNATURES = {
     "int compress_old(const char *source, char *dest, int outputSize)": "unsized buffer length",
     "int parse_words(const char *const *words, int count, char **message)": "words length memory_out",
     "int parse_text(const char *text, char *errbuf)": "text message_out",
+    "int narrow(const unsigned *wide, int len, char *s)": "data length unsized",
+    "int set_free_hook(struct box *box, void (*f)(void *))": "object callback",
+    "int paint(const char *in, size_t len, enum tint tint)": "data length number",
+    "int name_to_link(const char *text, char *linkString)": "text unsized",
+    "int link_parse(struct link *link, const char *text)": "storage_out text",
+    "int link_free_members(struct link *link)": "object",
     "int set_input(struct box *box, const void *buf, size_t size)": "object data length",
 }
 
@@ -29,6 +36,8 @@ SIGNATURES = {
 @pytest.fixture(scope="module")
 def catalog(prepared_task):
     header = "#include <stdio.h>\nenum how { HOW_NULLTERM = 1, HOW_FOLD = 2, HOW_TRIM = 4 };\n"
+    header += "enum tint { TINT_RED, TINT_BLUE, TINT_GREY, TINTS_NUM_PLUS_ONE };\n"
+    header += "struct link { char *host; };\n"
     header += "struct box; struct box *box_new(void);\n"
     header += "".join(f"{signature};\n" for signature in SIGNATURES)
     code = '#include "mixed.h"\n' + "".join(f"{signature} {{ return 1; }}\n" for signature in SIGNATURES)
@@ -45,6 +54,21 @@ def test_parameters_get_the_roles_that_their_types_and_names_suggest(catalog, si
 def test_bit_flags_combine_but_never_promise_a_terminator(catalog):
     step = write_step(catalog.calls["widen"], catalog, None, Constraints())
     assert "enum how how = (enum how)(fuzz_range(2, 0, 255, 0) & ~(int64_t)(1));" in [s.code for s in step.statements]
+
+
+def test_an_enums_count_is_none_of_its_values(catalog):
+    assert write_step(catalog.calls["paint"], catalog, None, Constraints()).fields[1].bounds == (0, 2)
+
+
+def test_a_callback_that_only_its_setter_names_as_a_deallocator_frees(catalog):
+    (callback,) = write_step(catalog.calls["set_free_hook"], catalog, None, Constraints()).callbacks
+    assert "free(" in callback.definition
+
+
+def test_specialisations_that_share_a_name_and_parameters_are_one_call_and_one_left_out(catalog):
+    scan = catalog.calls["scan"].function
+    twins = Catalog(catalog.api.model_copy(update={"functions": [scan, scan.model_copy(update={"symbol": "twin"})]}))
+    assert [call.function.symbol for call in twins.calls.values()] == ["scan"] and list(twins.left_out) == ["twin"]
 
 
 def test_each_buffer_is_paired_with_its_own_length(catalog):
