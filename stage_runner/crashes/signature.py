@@ -8,13 +8,15 @@ from pathlib import PurePath
 
 from stage_runner.contracts.crashes import Frame, Signature, Trace
 from stage_runner.crashes.sources import Sources, library_frames, own_frames
+from stage_runner.crashes.syntax import text_of
 
-# Raise it with any change that gives an old crash another site. Raw reports are kept, so ids can be derived again.
+# Raising it changes every id, so it is for a change that moves most sites. Raw reports are kept, to derive ids again.
 VERSION = 1
 WRAPPER_STATEMENTS = 6
 CHECKING_WRAPPER = 4  # statements: allocate, check, clear, return
 MAX_WRAPPERS = 3
 CYCLE_REPEATS = 3
+ALLOCATES = re.compile(r"(?i)alloc|strn?dup")
 BAD_FREES = {"double-free", "bad-free", "alloc-dealloc-mismatch", "new-delete-type-mismatch"}
 
 
@@ -73,7 +75,7 @@ def _site(trace: Trace, sources: Sources) -> list[str]:
 
 def _blamed(trace: Trace, sources: Sources) -> Frame:
     """The innermost library frame that is more than a helper which unrelated bugs could share."""
-    frames = library_frames(trace.stack)[: MAX_WRAPPERS + 1]
+    frames = _beyond_allocators(trace, sources)[: MAX_WRAPPERS + 1]
     if trace.crash_type == "assertion-failure" or "global variable" in trace.region:
         return frames[0]
     passes_on = trace.family in ("abort", "leak", "out-of-memory") or trace.crash_type in BAD_FREES
@@ -87,6 +89,22 @@ def _blamed(trace: Trace, sources: Sources) -> Frame:
         if not (trusts_caller or (passes_on and (not function.branches or function.statements <= CHECKING_WRAPPER))):
             break
     return frame
+
+
+def _beyond_allocators(trace: Trace, sources: Sources) -> list[Frame]:
+    """A library's own allocator may have many layers, and all its leaks begin there."""
+    frames = library_frames(trace.stack)
+    if trace.family != "leak":
+        return frames
+    outside = (depth for depth, frame in enumerate(frames) if not _is_allocator(frame, sources))
+    return frames[next(outside, 0) :]
+
+
+def _is_allocator(frame: Frame, sources: Sources) -> bool:
+    """One that is named so, and gives memory of no particular type."""
+    name, function = plain_name(frame.function), sources.function(frame)
+    result = text_of(function.node).partition(name)[0] if function else ""
+    return bool(ALLOCATES.search(name) and re.search(r"\b(void|char)\b", result))
 
 
 def _statement(frame: Frame, sources: Sources) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from stage_runner.contracts.crashes import Frame, Trace
@@ -12,6 +13,7 @@ from stage_runner.crashes.parser import parse_report
 from stage_runner.crashes.symbolizer import symbolise
 from stage_runner.crashes.syntax import Function, SourceFile, read_source
 from stage_runner.documents import load, load_or_empty
+from stage_runner.toolchain.sources import list_files
 
 ENTRY_POINT = "LLVMFuzzerTestOneInput"
 
@@ -55,6 +57,9 @@ class Sources:
     def function(self, frame: Frame) -> Function | None:
         return self.file(frame).function_at(frame.line)
 
+    def is_the_librarys(self, frame: Frame) -> bool:
+        return self._own(frame).origin == "library"
+
     def _own(self, frame: Frame) -> Frame:
         origin, file = self._place(frame.file)
         if origin == "library" and (file in self.harness_files or frame.function == ENTRY_POINT):
@@ -70,6 +75,8 @@ class Sources:
         # Our compilers name files relative to the task's folder; those of the C library are relative to its own build.
         if path.parts and (self.folder.root / path.parts[0]).exists() and path.parts[0] != "..":
             path = self.folder.root / path
+        if not path.is_absolute() and (named := self._named_by_line_directive(path)):
+            return "library", str(named)
         if not path.is_relative_to(self.folder.root):
             return "runtime", str(path)
         for root in self.library_roots:
@@ -78,6 +85,14 @@ class Sources:
         if any(path.is_relative_to(root) for root in self.generated_roots):
             return "library", os.path.relpath(path, self.tree)
         return "harness", str(path.relative_to(self.folder.root))
+
+    def _named_by_line_directive(self, path: Path) -> Path | None:
+        """A parser generator writes its grammar's path from wherever it was run."""
+        return next((file for file in self._files if file.parts[-len(path.parts) :] == path.parts), None)
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return sorted(list_files(self.tree), key=lambda file: len(file.parts))
 
 
 def library_frames(stack: list[Frame]) -> list[Frame]:

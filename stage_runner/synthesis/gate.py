@@ -11,6 +11,7 @@ from stage_runner.contracts.crashes import Frame
 from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.harnesses import Harness
 from stage_runner.contracts.library import LibraryBuild
+from stage_runner.crashes.sources import Sources
 from stage_runner.crashes.symbolizer import symbolise
 from stage_runner.seeds.corpus import add_inputs, sample_inputs
 from stage_runner.toolchain.process import run_bounded
@@ -29,14 +30,15 @@ def objection_to(
 ) -> str:
     """Empty if it passes. A harness that crashes passes: the first round meets the crash, and triage judges it."""
     binary, corpus = folder.binary(harness.name).absolute(), folder.corpus(harness.name)
+    sources = Sources.of(folder, build)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         add_inputs(scratch / "inputs", [*PROBES, *sample_inputs(corpus, MAX_SEEDS)])
-        if not (objection := _examine(binary, scratch, build, harness, target)) or not is_patient:
+        if not (objection := _examine(binary, scratch, sources, harness, target)) or not is_patient:
             return objection
         # A check of magic bytes can turn every seed away. What this finds is thrown away with the folder.
         _run(binary, scratch, f"-runs={SECOND_CHANCE_RUNS}", "-max_total_time=10", "-seed=1", "inputs")
-        return _examine(binary, scratch, build, harness, target)
+        return _examine(binary, scratch, sources, harness, target)
 
 
 def _run(binary: Path, scratch: Path, *arguments: str) -> str:
@@ -45,7 +47,7 @@ def _run(binary: Path, scratch: Path, *arguments: str) -> str:
     return run_bounded(command, cwd=scratch, seconds=GATE_SECONDS, env=environment).text
 
 
-def _examine(binary: Path, scratch: Path, build: LibraryBuild, harness: Harness, target: str | None) -> str:
+def _examine(binary: Path, scratch: Path, sources: Sources, harness: Harness, target: str | None) -> str:
     kept = Path(tempfile.mkdtemp(dir=scratch))
     control = kept.with_suffix(".log")
     output = _run(binary, scratch, "-merge=1", f"-merge_control_file={control}", str(kept), "inputs")
@@ -56,7 +58,7 @@ def _examine(binary: Path, scratch: Path, build: LibraryBuild, harness: Harness,
         return f"it does not start: {output.strip()[-300:]}"
     # For each input, libFuzzer lists the edges that no earlier one reached.
     edges = [[int(edge) for edge in line.split()[2:]] for line in re.findall(r"(?m)^COV .*", log)]
-    reached = _library_functions(binary, sorted({edge for each in edges for edge in each}), build, harness)
+    reached = _library_functions(binary, sorted({edge for each in edges for edge in each}), sources, harness)
     if not reached:
         return "it runs none of the library's code"
     if target and not any(re.search(rf"(?<!\w){re.escape(target)}(?!\w)", function) for function in reached):
@@ -64,12 +66,12 @@ def _examine(binary: Path, scratch: Path, build: LibraryBuild, harness: Harness,
     return "" if sum(map(bool, edges)) > 1 else "what it runs does not depend on its input"
 
 
-def _library_functions(binary: Path, edges: list[int], build: LibraryBuild, harness: Harness) -> set[str]:
+def _library_functions(binary: Path, edges: list[int], sources: Sources, harness: Harness) -> set[str]:
     addresses, is_entry = _edge_table(binary)
     chosen = sorted(edges, key=lambda edge: not is_entry[edge])[:MAX_LOOKED_UP]
     [frames] = symbolise([[Frame(module=binary.name, offset=int(addresses[edge])) for edge in chosen]], binary)
     own = [harness.source, *harness.flags]
-    inside = (frame for frame in frames if f"{build.tree}/" in frame.file)
+    inside = (frame for frame in frames if sources.is_the_librarys(frame))
     return {frame.function for frame in inside if not any(frame.file.endswith(source) for source in own)}
 
 

@@ -20,6 +20,11 @@ static int value(const char *at, const char *end) {
   if (at + 1 >= end) return scratch[0];
   return *at == '[' ? list(at, end) : *at == '{' ? map(at, end) : 0;
 }
+static volatile size_t peak, leaks = 8;
+__attribute__((noinline)) static void *counted_alloc(size_t size) {
+  for (; peak < size; peak++) continue;
+  return malloc(size);
+}
 int decode(const char *text, size_t size) {
   if (size < 2) return 0;
   if (text[0] == 'a') return text[size + text[1] - '0'];
@@ -28,6 +33,8 @@ int decode(const char *text, size_t size) {
   if (text[0] == 'd') return read_u16(text + size) + 1;
   if (text[0] == 'e') panic();
   if (text[0] == 'f' && text[1] == 'f') panic();
+  for (int i = 0; text[0] == 'g' && i < leaks; i++) *(volatile char *)counted_alloc(size) = 1;
+  for (int i = 0; text[0] == 'h' && i < leaks; i++) ((volatile int *)counted_alloc(size * 8))[1] = text[1];
   return value(text, text + size);
 }
 int decode_twice(const char *text, size_t size) { return decode(text, size) + decode(text, size); }
@@ -57,6 +64,8 @@ def test_distinct_bugs_have_distinct_ids_and_repeats_do_not(task, own_harness):
         "another caller of that reader": [b"d0"],
         "a shared panic": [b"e0"],
         "another caller of that panic": [b"ff"],
+        "a leak through the library's allocator": [b"g0", b"g and more"],
+        "another leak through it": [b"h0"],
         "one recursion by three cycles": [b"[" * 9000, b"{" * 9000, b"[{{" * 3000],
     }
     sightings = {bug: [harness.crash(data) for data in inputs] for bug, inputs in bugs.items()}

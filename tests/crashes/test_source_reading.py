@@ -22,3 +22,13 @@ def test_a_precondition_is_told_from_an_invariant(tmp_path, before, assertion, p
     (tmp_path / "a.c").write_text(f"API(int) feed(parser *self, size_t size) {{\n{before}\n{assertion}\n}}\n")
     sources = Sources(TaskFolder(tmp_path), tmp_path, [tmp_path], [], set())
     assert asserted_parameters(Frame(file="a.c", line=3, origin="library"), sources) == parameters
+
+
+@pytest.mark.parametrize(
+    ("file", "is_the_librarys"), [("grammar.y", True), ("lib/grammar.y", True), ("io/grammar.y", False)]
+)
+def test_a_grammar_is_the_librarys_from_wherever_its_parser_was_generated(tmp_path, file, is_the_librarys):
+    tree = tmp_path / "tree"
+    (tree / "lib").mkdir(parents=True)
+    (tree / "lib/grammar.y").touch()
+    assert Sources(TaskFolder(tmp_path), tree, [tree], [], set()).is_the_librarys(Frame(file=file)) is is_the_librarys
