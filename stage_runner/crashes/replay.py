@@ -7,7 +7,7 @@ import select
 import signal
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +22,8 @@ from stage_runner.toolchain.sanitizers import sanitizer_environment
 MEMORY_LIMIT_MB = 2048
 # Filling memory is slow, so a lower limit serves for an input that is known to fill it bit by bit.
 FILLING_LIMIT_MB = 512
+# libFuzzer objects to a huge block only once ASan has prepared it, which can take so long that it looks like a hang.
+REFUSING: dict[str, str | int] = {"allocator_may_return_null": 0, "max_allocation_size_mb": MEMORY_LIMIT_MB - 1}
 # A program that sleeps or waits spends no CPU, but is stuck all the same.
 IDLE_STATES = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED)
 POLL_SECONDS = 0.02
@@ -68,6 +70,18 @@ class Replayer:
             arguments = [*limits, *(str(position) for position in range(len(inputs)) for _ in range(times))]
             return self._execute(arguments, Path(scratch), cpu_limit, environment, takes_files=True)
 
+    def screen(
+        self, inputs: Sequence[bytes], is_wanted: Callable[[Replay], bool], cpu_limit: float | None = None
+    ) -> list[bool]:
+        """Of each input, up to the first that crashes, whether it gives the wanted crash. Empty if none could run."""
+        replay = self.run(*inputs, cpu_limit=cpu_limit)
+        if replay.trace is None:
+            return [False] * len(inputs) if replay.ran else []
+        # The time limit is that of one input, so a batch that meets it says nothing of its last. Where a hang is what
+        # is wanted, a second try would double the cost of every step; the caller runs the result alone.
+        is_open = replay.position > 0 and replay.trace.family == "timeout" != self.expected.family
+        return [False] * replay.position + ([] if is_open else [is_wanted(replay)])
+
     def run_program(self, cpu_limit: float | None = None) -> Replay:
         """For a binary with its input built in."""
         with tempfile.TemporaryDirectory() as scratch:
@@ -100,7 +114,9 @@ class Replayer:
         if (seconds := self.deadline - time.monotonic()) <= 0:
             raise OutOfTimeError
         watch = _Watch(cpu_limit or self.cpu_limit)
-        variables = sanitizer_environment(leaks=self.expected.family == "leak", symbolize=False, **self.asan_options)
+        is_one_request = self.expected.family == "out-of-memory" and bool(self.expected.size)
+        options = {**(REFUSING if is_one_request else {}), **self.asan_options}
+        variables = sanitizer_environment(leaks=self.expected.family == "leak", symbolize=False, **options)
         variables |= {"LSAN_OPTIONS": "report_objects=1", **environment}
         try:
             done = run_bounded([self.binary, *arguments], seconds=seconds, cwd=scratch, env=variables, watch=watch)
@@ -114,6 +130,8 @@ class Replayer:
         if done.ok:
             return Replay(bool(started) or not takes_files, done.text, done.cpu_seconds, position)
         trace = self.sources.read_trace(done.text, self.binary)
+        if is_one_request and trace.crash_type == "allocation-size-too-big":
+            trace.crash_type = self.expected.crash_type
         if watch.fired and trace.family in ("abort", "unparsed"):
             message = f"still running after {watch.limit:g} s"
             trace = Trace(crash_type="timeout", family="timeout", message=message, stack=trace.stack)

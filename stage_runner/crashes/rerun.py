@@ -1,7 +1,5 @@
 """Replays a suspect in the clean build, minimises its input, and tries its standalone reproducer."""
 
-from collections.abc import Sequence
-
 from stage_runner.contracts.base import ProblemError
 from stage_runner.contracts.crashes import Evidence, Reproduction
 from stage_runner.crashes import hangs
@@ -75,13 +73,13 @@ def _is_same(replay: Replay, first: Replay) -> bool:
 def _minimise(case: Case, replayer: Replayer, data: bytes, first: Replay) -> bytes:
     allowance = replayer.cpu_spent + MINIMISING_CPU_SECONDS
     payload, rebuild = case.payload_of(data)
+    cpu_limit = min(replayer.cpu_limit, 0.3 + first.cpu_seconds * 2)
 
-    def trial(candidates: Sequence[bytes]) -> tuple[int, bool] | None:
-        replay = replayer.run(*map(rebuild, candidates), cpu_limit=min(replayer.cpu_limit, 0.3 + first.cpu_seconds * 2))
-        return (replay.position, _is_same(replay, first)) if replay.trace else None
+    def screen(payloads: list[bytes]) -> list[bool]:
+        return replayer.screen([*map(rebuild, payloads)], lambda replay: _is_same(replay, first), cpu_limit)
 
     def can_go_on() -> bool:
         return replayer.cpu_spent + first.cpu_seconds < allowance and case.bench.seconds_left > 2
 
     finest = max(1, len(payload) // RECURSION_PIECES) if replayer.expected.family == "recursion" else 1
-    return rebuild(minimise(payload, trial, can_go_on, finest))
+    return rebuild(minimise(payload, screen, can_go_on, finest))

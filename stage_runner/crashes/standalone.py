@@ -12,7 +12,7 @@ from stage_runner.crashes.commands import shell_commands
 from stage_runner.crashes.generated import traced_run
 from stage_runner.crashes.rebuild import workspace
 from stage_runner.crashes.rendering import render
-from stage_runner.crashes.replay import FILLING_LIMIT_MB, MEMORY_LIMIT_MB, Replayer
+from stage_runner.crashes.replay import FILLING_LIMIT_MB, REFUSING, Replayer
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import write_atomically
 from stage_runner.synthesis.rendering import SUFFIXES
@@ -66,9 +66,7 @@ def asan_options(trace: Trace) -> dict[str, str | int]:
     """What ASan needs in order to report this crash where there is no libFuzzer."""
     if trace.family != "out-of-memory":
         return {"handle_abort": 1} if trace.family == "abort" else {}
-    if trace.size:
-        return {"allocator_may_return_null": 0, "max_allocation_size_mb": MEMORY_LIMIT_MB - 1}
-    return {"hard_rss_limit_mb": FILLING_LIMIT_MB}
+    return REFUSING if trace.size else {"hard_rss_limit_mb": FILLING_LIMIT_MB}
 
 
 def _candidates(case: Case, replayer: Replayer) -> Iterator[tuple[str, Language, bool]]:
