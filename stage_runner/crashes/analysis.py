@@ -7,7 +7,7 @@ from stage_runner.crashes.duplicates import why_same_bug
 from stage_runner.crashes.evidence import stack_evidence
 from stage_runner.crashes.findings import record_finding
 from stage_runner.crashes.generated import last_resort
-from stage_runner.crashes.guards import why_it_may_be_a_guarded_helper
+from stage_runner.crashes.proof.guards import why_it_may_be_a_guarded_helper
 from stage_runner.crashes.rebuild import chosen_case
 from stage_runner.crashes.store import CrashFolder
 from stage_runner.documents import load, load_or_empty

@@ -11,6 +11,7 @@ from stage_runner.knowledge.warnings import reports_failure
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.priors import is_mutable
 from stage_runner.synthesis.traces import CallTrace, Slot, TracedCall
 
 MAX_MAKERS = 3
@@ -41,7 +42,7 @@ def ignored_failure(case: Case, calls: CallTrace) -> Constraint | None:
         return None
     for traced, call in zip(calls.calls, calls_of(case.bench.knowledge, calls), strict=True):
         is_main_call = traced.id == last.id or call.key in essential_calls(case)
-        is_same_object = _objects(traced)[:1] == _objects(last)[:1]
+        is_same_object = _objects(traced)[:1] == _objects(last)[:1] and _may_be_spent_by(call)
         if traced.has_result and is_main_call and is_same_object and reports_failure(call.function.doc, traced.result):
             if DESTRUCTOR.search(case.bench.knowledge.catalog.by_id[last.id].name):
                 return None
@@ -49,6 +50,10 @@ def ignored_failure(case: Case, calls: CallTrace) -> Constraint | None:
             sign = (traced.result > 0) - (traced.result < 0)
             return Constraint(call=call.key, kind="spends", value=sign, evidence=evidence)
     return None
+
+
+def _may_be_spent_by(call: Call) -> bool:
+    return any(map(is_mutable, call.objects[:1]))
 
 
 def wrong_deallocator(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> Constraint | None:

@@ -1,6 +1,7 @@
 """Evidence about a generated harness, from experiments on its calls and the addresses that they were given."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from stage_runner.contracts.crashes import Evidence, Side, Trace
 from stage_runner.contracts.ownership import Constraint
@@ -9,11 +10,14 @@ from stage_runner.crashes.arguments import innermost_call
 from stage_runner.crashes.case import Case
 from stage_runner.crashes.evidence import entry_of
 from stage_runner.crashes.intake import revision_of
+from stage_runner.crashes.proof.scene import Scene
+from stage_runner.crashes.proof.standard import prove
 from stage_runner.crashes.replay import Replay, Replayer
 from stage_runner.crashes.signature import plain_name
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.counterfactual import Explanation, explain
 from stage_runner.synthesis.knowledge import Knowledge
+from stage_runner.synthesis.program import decode
 from stage_runner.synthesis.traces import CallTrace, Slot, Value, parse_trace
 from stage_runner.synthesis.words import identifier
 
@@ -54,26 +58,21 @@ def examine_calls(case: Case, replayer: Replayer) -> CallFindings:
     def still_crashes(data: bytes) -> bool:
         return replayer.resembles(replayer.run(data))
 
-    def screen(inputs: list[bytes]) -> list[bool]:
-        replay = replayer.run(*inputs)
-        if replay.trace is None:
-            return [False] * len(inputs) if replay.ran else []
-        # The time limit is that of one input, so a batch that meets it says nothing of its last.
-        return [False] * replay.position + [replayer.resembles(replay)] * (replay.trace.family != "timeout")
-
+    screen = partial(replayer.screen, is_wanted=replayer.resembles)
     is_quick = replayer.expected.family not in ("timeout", "out-of-memory")
     explained = explain(knowledge, case.bench.plan, case.data, still_crashes, trace_of, screen if is_quick else None)
     calls, trace = explained.trace, runs[explained.data].trace or replayer.expected
-    side, reason, constraint = _weigh(case, explained, trace)
+    side, reason, constraint = _weigh(Scene(case, replayer, decode(explained.data), calls, trace), explained)
     evidence = Evidence(points_to=side, source="experiment", text=f"{explained.evidence[0]} {reason}")
     return CallFindings(
         explained.data, _spell_out(knowledge, calls), call_rules.calls_of(knowledge, calls), evidence, constraint
     )
 
 
-def _weigh(case: Case, explained: Explanation, trace: Trace) -> tuple[Side, str, Constraint | None]:
+def _weigh(scene: Scene, explained: Explanation) -> tuple[Side, str, Constraint | None]:
     """The counterfactuals' verdict, corrected by what the report shows of the memory concerned."""
-    knowledge, calls, constraint = case.bench.knowledge, explained.trace, explained.constraint
+    case, knowledge, calls, trace = scene.case, scene.knowledge, scene.calls, scene.trace
+    constraint = explained.constraint
     if mismatch := call_rules.wrong_deallocator(knowledge, calls, trace):
         return "harness", mismatch.evidence, mismatch
     if misuse := call_rules.lifetime_misuse(knowledge, calls, trace) or call_rules.guessed_null(
@@ -90,14 +89,14 @@ def _weigh(case: Case, explained: Explanation, trace: Trace) -> tuple[Side, str,
     if call_rules.leaks_from_harness_allocator(trace) and explained.proper_use:
         return "neither", "The block came from the harness's own allocator, which may not have freed it as asked.", None
     if explained.proper_use:
-        return "library", explained.evidence[1], None
+        return *prove(scene, explained.evidence[1]), None
     if unreleased := call_rules.unreleased_by_callback(knowledge, calls, trace):
         return "harness", unreleased.evidence, unreleased
     if call_rules.only_reads_what_was_parsed(case, calls, trace):
-        return "library", "They only read what was parsed, and the last is one that takes any such object.", None
+        return *prove(scene, "They only read what was parsed, and the last is one that takes any such object."), None
     if call_rules.breaks_itself(knowledge, calls, trace):
         reason = "They work on one live object, with ordinary arguments, and their documentation asks for no order; "
-        return "library", f"{reason}the memory concerned is that object's own.", None
+        return *prove(scene, f"{reason}the memory concerned is that object's own.", is_of_the_calls=True), None
     return "harness" if constraint else "neither", explained.evidence[1], constraint
 
 

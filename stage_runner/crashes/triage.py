@@ -20,7 +20,7 @@ from stage_runner.synthesis.calls import Call
 log = logging.getLogger(__name__)
 
 TRIES = 3
-MAX_SUSPECTED = 3  # samples of one crash that go through the clean build
+MAX_SUSPECTED = 3  # samples of one crash and harness that go through the clean build
 COSTLY = ("out-of-memory", "timeout")
 # Memory errors first: when time runs short, the costly and less serious kinds are those left unjudged.
 ORDER = ["memory", "undefined", "abort", "recursion", "leak", "unparsed", *COSTLY]
@@ -50,7 +50,9 @@ def _could_change_verdict(case: Case) -> bool:
     triage = load_or_empty(case.crash.triage, Triage)
     if case.crash.is_settled() or (triage.label == "upstream_bug" and case.crash.record() is None):
         return False
-    suspected = sum(each.label != "harness_bug" and each.reproduced for each in triage.judgements)
+    # Each harness has its own allowance, as another's calls may bring the proof that these lacked.
+    same = (each for each in triage.judgements if each.harness == case.sample.harness)
+    suspected = sum(each.label != "harness_bug" and each.reproduced for each in same)
     return suspected < (1 if case.sample.trace.family in COSTLY else MAX_SUSPECTED)
 
 

@@ -10,14 +10,27 @@ ONLY_FOR_GOOD_INPUT = re.compile(
     rf"|\bassumes? (?:that )?(?:the |its )?{_INPUT} (?:is|are) (?:valid|well-formed)",
     re.IGNORECASE,
 )
+ASKS_OF_MEMORY = re.compile(
+    r"(?i)\b(at least|(large|big|long) enough|padd(ed|ing)|multiple of|assum\w+|valid UTF|well-formed|"
+    r"(no|without|not) (\w+ )?(check|validat)\w*)"
+)
 ZERO_FAILS = re.compile(r"(?i)(?<![\w-])(?:0|zero|false)\b,? (?:on|upon|for|if|in case of) (?:an? )?(?:error|fail)")
 ZERO_SUCCEEDS = re.compile(r"(?i)(?<![\w-])(?:0|zero)\b,? (?:on|upon|for|if) success")
 
 
 def hostile_input_warning(doc: str) -> str:
     """The sentence which says that the function is not for a fuzzer's kind of input, if there is one."""
+    return _first_sentence(doc, ONLY_FOR_GOOD_INPUT)
+
+
+def condition_on_memory(doc: str) -> str:
+    """The first sentence that may say how large a buffer must be, or what is taken for granted of its content."""
+    return _first_sentence(doc, ASKS_OF_MEMORY)
+
+
+def _first_sentence(doc: str, pattern: re.Pattern[str]) -> str:
     sentences = re.split(r"(?<=[.!])\s", " ".join(doc.split()))
-    return next((sentence[:300] for sentence in sentences if ONLY_FOR_GOOD_INPUT.search(sentence[:1000])), "")
+    return next((sentence[:300] for sentence in sentences if pattern.search(sentence[:1000])), "")
 
 
 def reports_failure(doc: str, result: int) -> bool:

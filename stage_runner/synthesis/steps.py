@@ -190,7 +190,7 @@ class _StepWriter:
     def _write_uses(self) -> None:
         if self.probing:
             self._note(f"FUZZ_RESULT({'(int64_t)result' if has_outcome(self.call) else 1});")
-        elif self._reports_status():
+        elif self.call.function.result.kind in STATUS_KINDS:
             self._note("FUZZ_RESULT(result);")
             for constraint in self.constraints.on(self.call.key, "spends"):
                 # The cast is for libraries that return error codes in a size_t.
@@ -215,11 +215,6 @@ class _StepWriter:
         if self.effects.changes:
             takes_itself_apart = self.call.name in words.REMOVES and len(self.call.arguments) == 1
             self._note(f"fuzz_forget_borrowed({'NULL' if takes_itself_apart else survivor});")
-
-    def _reports_status(self) -> bool:
-        """Whether its result may say that it failed, and left its object unfit for more."""
-        targets = [each.param.type.target for each in self.call.objects[:1]]
-        return self.call.function.result.kind in STATUS_KINDS and any(each and not each.const for each in targets)
 
     def _destructor(self, kind: ObjectType) -> str:
         if not kind.destructor:

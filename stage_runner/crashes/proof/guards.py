@@ -1,6 +1,7 @@
 """A header may declare a helper that counts on the checks which the library's own callers make first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from tree_sitter import Node
 
@@ -26,7 +27,8 @@ def why_it_may_be_a_guarded_helper(trace: Trace, bench: Bench) -> str:
     earlier = [node for node in descendants(helper.body) if node.start_point[0] + 1 < frames[0].line]
     if any(node.type in LOOPS or _checks(node, set(helper.parameters)) for node in earlier):
         return ""
-    calls = list(_calls_of(helper.name, bench))
+    files = dict.fromkeys([*(unit.source for unit in bench.build.units), *(each.path for each in bench.api.headers)])
+    calls = list(calls_in((bench.folder.root / file for file in files), helper.name))
     if not calls or not all(_is_guarded(call, caller) for caller, call in calls):
         return ""
     return (
@@ -35,9 +37,9 @@ def why_it_may_be_a_guarded_helper(trace: Trace, bench: Bench) -> str:
     )
 
 
-def _calls_of(name: str, bench: Bench) -> Iterator[tuple[Function, Node]]:
-    files = dict.fromkeys([*(unit.source for unit in bench.build.units), *(each.path for each in bench.api.headers)])
-    for source in (read_source(bench.folder.root / file) for file in files):
+def calls_in(files: Iterable[Path], name: str) -> Iterator[tuple[Function, Node]]:
+    """Each call of `name`, with the function that makes it."""
+    for source in map(read_source, files):
         functions = source.functions if any(name in line for line in source.lines) else []
         for caller in (each for each in functions if name in text_of(each.body) and each.name != name):
             calls = (node for node in descendants(caller.body) if node.type == "call_expression")
