@@ -17,8 +17,8 @@ from control_plane.cli.terminal import errors, print_json, say, text
 from control_plane.views import ACTIVE, JobView
 from stage_runner.contracts.base import ProblemError
 
-POLL_SECONDS = 0.25
-SHORT_POLL_SECONDS, SHORT_TASK_SECONDS = 0.08, 5  # the wait would be a good part of a short task
+# The wait would be a good part of a short task, and frequent looks take CPU from a long one.
+POLL_SECONDS, LONGEST_POLL_SECONDS, POLL_SHARE = 0.05, 1.0, 0.02
 LOG_LINE_SECONDS = 10  # between progress lines, where they cannot be redrawn
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -77,10 +77,13 @@ def _follow(client: Client, job: JobView, stop_requests: list[int]) -> JobView:
     told = {stage.key for stage in job.stages if stage.finished_at}
     stop_sent = False
     next_line = time.monotonic() + LOG_LINE_SECONDS
-    short_until = time.monotonic() + SHORT_TASK_SECONDS
+    began = time.monotonic()
     with Live(console=errors, auto_refresh=False, transient=True, redirect_stdout=False) as live:
         while job.status in ACTIVE:
-            time.sleep(POLL_SECONDS if time.monotonic() > short_until else SHORT_POLL_SECONDS)
+            due = time.monotonic() + min(POLL_SHARE * (time.monotonic() - began), LONGEST_POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
+            while time.monotonic() < due and not stop_requests:
+                time.sleep(POLL_SECONDS)
             if stop_requests and not stop_sent:
                 stop_sent = True
                 _stop(client, job)
