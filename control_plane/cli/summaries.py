@@ -39,16 +39,17 @@ def print_summary(client: Client, job: JobView) -> None:
         if url := client.artifacts_url(job.job_id):
             say(output, f"These paths are the server's. The files are under {url}")
     if job.model:
-        print_model(job.model, str(job.result))
+        is_the_error = job.error is not None and job.error.message == job.model.stopped
+        print_model(job.model, is_explained=is_the_error or "without the model" in str(job.result))
     if not job.children:
         print_problem(job, output if job.status != "error" else errors)
 
 
-def print_model(usage: ModelUsage, result: str) -> None:
+def print_model(usage: ModelUsage, *, is_explained: bool) -> None:
     tokens = "about " * usage.estimated + counted(usage.tokens, "token")
     cost = "" if usage.cost is None else f", ${usage.cost:,.{2 if usage.cost >= 0.1 else 4}f}"
     say(output, f"Model      {usage.name}: {counted(usage.requests, 'request')}, {tokens}{cost}")
-    if usage.stopped and "without the model" not in result:  # which has then warned of it
+    if usage.stopped and not is_explained:
         say(output, ("           Carried on without it. ", "yellow"), usage.stopped)
 
 
