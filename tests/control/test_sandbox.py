@@ -7,7 +7,6 @@ import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-import psutil
 import pytest
 
 from control_plane.executors.base import Launch
@@ -18,6 +17,7 @@ from stage_runner.contracts.folder import TaskFolder
 from stage_runner.contracts.stage import StageRequest
 from stage_runner.contracts.task import TaskSpec
 from stage_runner.documents import save
+from tests.support.processes import descendants_named, has_ended
 from tests.support.waiting import wait_for
 
 
@@ -56,10 +56,6 @@ def start(tmp_path):
 
 def succeeding(*commands):
     return "; ".join(f"({command}) >/dev/null 2>&1 && echo {index}" for index, command in enumerate(commands))
-
-
-def descendants_named(name):
-    return [child for child in psutil.Process().children(recursive=True) if child.name() == name]
 
 
 def test_a_stage_sees_its_task_and_no_other_file_of_the_users(start, tmp_path):
@@ -144,7 +140,7 @@ def test_stop_ends_even_a_process_that_left_its_session(start, no_sandbox):
     stage = start("setsid sleep 99 & wait", no_sandbox=no_sandbox)
     (sleeper,) = wait_for(lambda: descendants_named("sleep"))
     assert stage.executor.stop("t")
-    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+    assert has_ended(sleeper.pid)
 
 
 def test_a_stage_killed_from_outside_is_worth_another_try(start):

@@ -22,7 +22,7 @@ def test_a_bug_on_most_inputs_hides_neither_the_next_bug_nor_other_harnesses(tas
 
 
 def test_a_signature_is_new_once_and_its_inputs_are_kept(task):
-    task.add("shallow")
+    task.add("shallow", [b"\1\1"])  # so that the overflow comes first, and not by chance the other bug
     first, second = task.fuzz(0.5), task.fuzz(0.5)
     assert first.new_crashes
     assert not set(first.new_crashes) & set(second.new_crashes)

@@ -20,6 +20,7 @@ from stage_runner.fuzzing.prospects import Prospects
 from stage_runner.seeds.corpus import add_inputs
 from stage_runner.stages.run import rss_limit_mb
 from stage_runner.toolchain.process import run_bounded
+from tests.support.processes import descendants_named, has_ended
 from tests.support.waiting import wait_for
 
 KEY = b"open sesame"
@@ -46,7 +47,7 @@ def test_a_round_spends_nearly_all_of_its_cpu_and_never_more(task, cores):
     assert 1.35 < output.cpu_seconds <= 1.5
     assert output.edges > 10
     assert started < output.first_execution_at < time.time()
-    assert not {child.name() for child in psutil.Process().children(recursive=True)} & {"ladder", "flat"}
+    assert not descendants_named("ladder", "flat")
 
 
 def test_the_cpu_counted_is_what_the_kernel_charged(task):
@@ -149,7 +150,7 @@ def test_spending_survives_a_killed_stage_and_no_fuzzer_does(task):
         fuzzers = psutil.Process(stage.pid).children(recursive=True)
         stage.kill()
     assert fuzzers
-    wait_for(lambda: all(not each.is_running() or each.status() == psutil.STATUS_ZOMBIE for each in fuzzers))
+    wait_for(lambda: all(has_ended(each.pid) for each in fuzzers))
     before, spent_before = load(ledger, RunLedger), cpu_by_harness(task)["ladder"]
 
     output = RunOutput.model_validate(run_stage(request).output)

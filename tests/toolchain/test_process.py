@@ -1,16 +1,8 @@
 import sys
 
-import psutil
-
 from stage_runner.toolchain.process import run_bounded
+from tests.support.processes import has_ended
 from tests.support.waiting import wait_for
-
-
-def has_ended(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_program_that_never_ends_is_stopped():

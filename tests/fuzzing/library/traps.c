@@ -14,10 +14,10 @@ static void *volatile kept;
 #define RUNGS(n) RUNG(n) RUNG(n + 1) RUNG(n + 2) RUNG(n + 3)
 
 static int says(const uint8_t *data, size_t size, const char *word) {
-  /* By a hash, so that only a seed leads here and no mutation does. */
-  uint32_t given = 1, wanted = 1;
-  for (size_t i = 0; i < size; i++) given = given * 16777619u ^ data[i];
-  for (; *word; word++) wanted = wanted * 16777619u ^ (uint8_t)*word;
+  /* By a hash, so that only a seed leads here and no mutation does. One of 32 bits would now and then be met by chance. */
+  uint64_t given = 1, wanted = 1;
+  for (size_t i = 0; i < size; i++) given = given * 1099511628211u ^ data[i];
+  for (; *word; word++) wanted = wanted * 1099511628211u ^ (uint8_t)*word;
   return given == wanted;
 }
 
