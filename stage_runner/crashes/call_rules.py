@@ -141,6 +141,13 @@ def breaks_itself(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> bool:
         return False
     made = {slot.index: traced for traced in calls.calls for slot in traced.kept if slot}
     receivers = set()
+    # Where one call frees what another then uses, it does not matter which calls led to their object.
+    involved = {plain_name(frame.function) for frame in (entry_of(trace.freed), entry_of(trace.stack)) if frame}
+    leading = [
+        traced
+        for traced, call in zip(calls.calls, calls_of(knowledge, calls), strict=True)
+        if trace.freed and len(call.objects) == 1 and any(traced.kept) and call.name not in involved
+    ]
     for traced, call in zip(calls.calls, calls_of(knowledge, calls), strict=True):
         effects, objects = knowledge.effects_of(call), _objects(traced)
         is_lifecycle = DESTRUCTOR.search(call.name) or SETS_UP.search(call.name)
@@ -152,7 +159,9 @@ def breaks_itself(knowledge: Knowledge, calls: CallTrace, trace: Trace) -> bool:
             effects.uses.get(each.position) and effects.uses[each.position].gone_when for each in call.objects[1:]
         ):
             return False
-        sources = [made.get(slot.index) for slot in objects]
+        if traced in leading:
+            continue
+        sources = [made.get(slot.index) for slot in objects if made.get(slot.index) not in leading]
         if not all(
             source and not _objects(source) and _owns_result(knowledge, knowledge.catalog.by_id[source.id])
             for source in sources

@@ -24,11 +24,12 @@ void stack_shrink(stack *self);
 int stack_weight(const stack *self, int tier);
 char *stack_describe(const stack *self);
 int stack_open(stack **opened, const char *data, size_t size);
+stack *stack_copy(const stack *self);
 """,
     "stack.c": """#include <stdlib.h>
 #include <string.h>
 #include "stack.h"
-struct stack { char *top; int *weights; int failed; };
+struct stack { char *top; int *weights; int failed, is_copy; };
 int stack_next(stack *self) {
   if (self->failed) abort();
   return !(self->failed = self->top && self->top[0] == '%');
@@ -58,8 +59,13 @@ int stack_open(stack **opened, const char *data, size_t size) {
   *opened = stack_create();
   return size == 3 && data[0] == '+';
 }
+stack *stack_copy(const stack *self) {
+  stack *copy = stack_create();
+  copy->is_copy = self->is_copy + 1;
+  return copy;
+}
 void stack_shrink(stack *self) {
-  if (!self->top || self->top[0] != '~') return;
+  if (!self->is_copy || !self->top || self->top[0] != '~') return;
   free(self->top);
 }
 int stack_weight(const stack *self, int tier) { return self->weights[tier == 7 ? 200 : 0]; }
@@ -97,8 +103,8 @@ def test_a_parser_bug_found_among_other_calls_gets_a_straight_line_reproducer(ta
     assert "stack_push" not in source
 
 
-def test_an_object_that_its_own_functions_corrupt_is_a_real_bug(task, sequence, judge):
-    calls = [("stack_create",), ("stack_push", b"", b"~"), ("stack_shrink",), ("stack_describe",)]
+def test_an_object_that_its_own_functions_corrupt_is_a_real_bug_wherever_it_came_from(task, sequence, judge):
+    calls = [("stack_create",), ("stack_copy",), ("stack_push", b"", b"~"), ("stack_shrink",), ("stack_describe",)]
     sequence.crash(program(task, b"", *calls))
     assert [finding.verdict for finding in judge(task).values()] == ["real_bug"]
 
