@@ -19,6 +19,7 @@ from stage_runner.contracts.source import SourceBudget
 VERSION_CONTROL = {".git", ".hg", ".svn"}
 LISTING_FILE = "listing-1.json"
 FOLDER = "folder"
+LINKERS, MOST_ARGUMENTS = 6, 200  # linking takes longer than all the rest of a snapshot
 
 Listing = dict[str, str]  # for each path, what any change to it would change; a folder comes before its entries
 
@@ -33,13 +34,13 @@ def take_snapshot(
         linking = beside.submit(_link_all, earlier.source, folder.source) if earlier else None
         listing = _list(str(root), budget, {*map(str, ours), str(folder.root)})
         linked = _stored_listing(earlier) if earlier else {}
+        text = json.dumps(listing).encode()
     if linking and not (linking.result() and linked):
         untrusted.remove_trees([folder.source])
         folder.source.mkdir()
         linked = {}
     if listing != linked:
         _bring_up_to_date(root, folder.source, listing, linked)
-    text = json.dumps(listing).encode()
     (folder.inputs / LISTING_FILE).write_bytes(text)
     return hashlib.sha256(text).hexdigest()
 
@@ -64,8 +65,18 @@ def _list(root: str, budget: SourceBudget, skipped: set[str]) -> Listing:
 
 
 def _link_all(earlier: Path, destination: Path) -> bool:
-    """False on a volume with no hard links."""
-    return not subprocess.run(["cp", "-al", "--", f"{earlier}/.", destination], capture_output=True).returncode
+    """False on a volume with no hard links, or if the earlier copy is gone."""
+
+    def link(paths: list[Path]) -> bool:
+        return not subprocess.run(["cp", "-al", "--", *paths, destination], capture_output=True).returncode
+
+    try:
+        paths = list(earlier.iterdir())
+    except OSError:
+        return False
+    parts = min(len(paths), max(LINKERS, len(paths) // MOST_ARGUMENTS))
+    with ThreadPoolExecutor(LINKERS) as pool:
+        return all(pool.map(link, (paths[part::parts] for part in range(parts))))
 
 
 def _stored_listing(earlier: TaskFolder) -> Listing:
