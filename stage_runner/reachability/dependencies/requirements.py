@@ -12,7 +12,8 @@ MAX_DEPTH = 50
 COMMENT = re.compile(r"(^|\s)#.*")
 OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 TRAILING_OPTIONS = re.compile(r"\s(--[a-z]|-[fiC]).*")
-INDEX_OPTION = re.compile(r"(?<!\S)(-i|-f|--(?:extra-)?index(?:-url)?|--find-links)[\s=]*[\"']?([^\s\"']+)")
+INDEX_FLAGS = "-i|-f|--index-url|--index|--extra-index-url|--extra-index|--find-links"
+INDEX_OPTION = re.compile(rf"(?<!\S)({INDEX_FLAGS})[\s=]*[\"']?([^\s\"']+)")
 LOCATION = re.compile(r"[\w+]+://|file:|[.~/\\$]|[A-Za-z]:\\|[^\s@;]*(/|\.(whl|zip|tar\.gz)(\s|$))")
 REMOTE = re.compile(r"(?!file:)[\w+]+(://[^/]*|@[^:]*:)")
 AFTER_REPOSITORY = re.compile(r"(/(-/)?(archive|zipball|tarball)/.*|(\.git|\.zip|\.tar\.gz)?/?([@#?].*)?)$")
