@@ -54,6 +54,7 @@ class Function(Model):
     hazards: list[str] = []  # what it does to the machine, such as running a program
     opens_files: bool = False
     may_free: bool = False
+    times_called: int = 0  # in as much of the repository's own code as was read
     # An estimate of the code that it can run: a hexadecimal bit map, each bit about equally much code.
     reach_map: str = "0"
     # Arguments after the fixed ones cannot be derived from types, so calls are taken from the repository's own code.

@@ -40,6 +40,7 @@ def add_call_sites(api: Api, source: Path) -> None:
             for position, (param, text) in enumerate(zip(params, arguments, strict=False)):
                 passed[function.symbol, position].update(_constant(param, text, api))
     for function in api.functions:
+        function.times_called = sites[function.symbol]
         distinct = [list(call) for call in dict.fromkeys(map(tuple, function.known_calls))]
         function.known_calls = distinct[:: len(distinct) // (MAX_KNOWN_CALLS + 1) + 1]
         for position, param in enumerate(function.params[function.kind == "method" :]):

@@ -11,7 +11,7 @@ ONLY_FOR_GOOD_INPUT = re.compile(
     re.IGNORECASE,
 )
 ASKS_OF_MEMORY = re.compile(
-    r"(?i)\b(at least|(large|big|long) enough|padd(ed|ing)|multiple of|assum\w+|valid UTF|well-formed|"
+    r"(?i)\b(at least|(large|big|long) enough|padd(ed|ing)|multiple of|assum\w+|valid UTF|"
     r"(no|without|not) (\w+ )?(check|validat)\w*)"
 )
 ZERO_FAILS = re.compile(r"(?i)(?<![\w-])(?:0|zero|false)\b,? (?:on|upon|for|if|in case of) (?:an? )?(?:error|fail)")

@@ -19,6 +19,8 @@ from stage_runner.synthesis.objects import ITERATOR, ObjectType, ObjectTypes
 from stage_runner.synthesis.roles import FEEDS, Argument, UnknownRoleError, assign_roles
 
 STREAM_FIELDS = {"next_in", "avail_in", "next_out", "avail_out"}
+NEARLY_ALL = 0.95
+MANY_CALLS = 10
 FILE_ROLES = ("path_in", "path_out")
 INTERNAL_DOC = re.compile(
     r"(?i)[@\\](internal|private)\b|for internal use|internal use only|do not (call|use) (this|directly)"
@@ -108,6 +110,12 @@ class Catalog:
     @cached_property
     def whole_reach(self) -> int:
         return max(union_of(list(self.calls.values())).bit_count(), 1)
+
+    @cached_property
+    def is_tangled(self) -> bool:
+        """Tables of function pointers make many calls seem to reach everything, so reach tells them apart no more."""
+        everywhere = sum(call.reach.bit_count() > NEARLY_ALL * self.whole_reach for call in self.calls.values())
+        return everywhere >= max(MANY_CALLS, len(self.calls) // 4)
 
     def leave_out(self, calls: list[Call], reason: str) -> None:
         for call in calls:

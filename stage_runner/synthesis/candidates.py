@@ -11,6 +11,7 @@ from stage_runner.synthesis.priors import may_change
 MAX_DRAINS = 6
 MAX_CHAIN = 3
 TRIVIAL_REACH = 8
+OFTEN = 50
 
 
 @dataclass
@@ -77,7 +78,9 @@ def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | 
     drains.sort(key=lambda call: (call.has_role("unsized"), -call.reach.bit_count()))
     most = drains[0].reach.bit_count() if drains else 0
     drains = [call for call in drains if call.reach.bit_count() * 3 > most and most * 4 > entry.reach.bit_count()]
-    if entry.objects and entry.reach.bit_count() * 3 > most:
+    if entry.name in words.SETS and (named := [call for call in drains if call.name in words.DRAINS]):
+        drains = named
+    elif entry.objects and entry.reach.bit_count() * 3 > most:
         # The entry does the work itself, so only what collects its result is of use.
         drains = [call for call in drains if call.makes or "finish" in words.words_of(call.name)]
     made = {kind for call in [entry, *(alternatives[0] for alternatives in makers)] for kind in call.makes}
@@ -86,6 +89,10 @@ def _candidate(entry: Call, calls: list[Call], catalog: Catalog) -> Candidate | 
     candidate = Candidate(entry, makers, drains[:MAX_DRAINS])
     share = candidate.reach.bit_count() / catalog.whole_reach
     candidate.score, candidate.reasons = max(share, 1e-4), [f"reaches about {share:.0%} of the library's code"]
+    if catalog.is_tangled:
+        times = entry.function.times_called
+        candidate.score *= (times + 1) / (times + OFTEN)
+        candidate.reasons.append(f"reach says little here, and the repository calls it {times} times")
     for factor, applies, reason in _drawbacks(entry):
         if applies:
             candidate.score *= factor

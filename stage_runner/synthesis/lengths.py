@@ -39,6 +39,7 @@ def length_of(params: list[Variable], position: int, taken: Container[int]) -> i
     pointer = params[position]
     assert pointer.type.target
     free = [at for at, param in enumerate(params) if _is_length(param) and at not in taken]
+    free = [at for at in free if not _is_anothers(params[at], pointer, params)]
     if named := [at for at in free if params[at].name.lower().startswith(pointer.name.lower()[:4])]:
         return named[0]
     near = [
@@ -58,6 +59,15 @@ def length_of(params: list[Variable], position: int, taken: Container[int]) -> i
         near = [] if is_string and not spare else inputs or (near if not others else [])
     before = [position - 1] if position - 1 in free and not is_string else []
     return next(iter(near + before), None)
+
+
+def _is_anothers(length: Variable, pointer: Variable, params: list[Variable]) -> bool:
+    owners = [each for each in params if is_bytes(each.type.target) and is_named_for(length, each)]
+    return bool(owners) and pointer not in owners
+
+
+def is_named_for(length: Variable, pointer: Variable) -> bool:
+    return set(words_of(pointer.name)) < set(words_of(length.name))
 
 
 def _is_length(param: Variable) -> bool:

@@ -10,6 +10,7 @@ from stage_runner.synthesis.priors import is_pull
 from stage_runner.synthesis.words import identifier, words_of
 
 MAX_PIPELINES = 8
+TANGLED_PIPELINES = 3  # where the first would seem to reach all that the others do
 MAX_ALTERNATIVES = 8
 MAX_OPTIONS = 60
 MAX_USES = 8
@@ -31,24 +32,32 @@ def plan_pipelines(candidates: list[Candidate], knowledge: Knowledge) -> list[Pl
 
     while remaining and len(planned) < MAX_PIPELINES:
         best = max(remaining, key=worth)
-        alike = [each for each in remaining if _same_format(best, each)]
+        alike = [each for each in remaining if _same_format(best, each, catalog.is_tangled)]
         remaining = [each for each in remaining if each not in alike]
         if planned and best.entry.is_guessed:
             continue
         if not planned or (best.reach & ~covered).bit_count() >= WORTHWHILE * catalog.whole_reach:
             planned.append(_pipeline(best, alike, knowledge, worth(best)))
-            covered |= union_of([catalog.calls[each.call] for each in planned[-1].calls])
+            if not catalog.is_tangled or len(planned) == TANGLED_PIPELINES:
+                covered |= union_of([catalog.calls[each.call] for each in planned[-1].calls])
     return planned
 
 
-def _same_format(first: Candidate, second: Candidate) -> bool:
+def _same_format(first: Candidate, second: Candidate, is_tangled: bool) -> bool:
     one, other = first.entry, second.entry
     if one.needs != other.needs or one.makes != other.makes or first.drains[:1] != second.drains[:1]:
         return False
+    if is_tangled:
+        return _stem(one) == _stem(other)
     return (
         one is other
         or (first.reach & second.reach).bit_count() > SAME_FORMAT * (first.reach | second.reach).bit_count()
     )
+
+
+def _stem(call: Call) -> list[str]:
+    """Its name, less what tells versions and widths apart."""
+    return [word for word in words_of(call.name) if len(word) > 2 and not word.isdigit()]
 
 
 def _pipeline(best: Candidate, alike: list[Candidate], knowledge: Knowledge, weight: float) -> PlannedHarness:

@@ -311,6 +311,8 @@ class _Assigner:
             return False
         if self.function.kind == "constructor":
             return param.name in words.TEXT
+        if self.name in words.SETS and words_of(self.name)[-1] in words.PROGRAMS:
+            return True  # for a later call to evaluate
         makes_value = self.name in words.CREATES or self.types.of(self.function.result) is not None
         return self.name in words.DECODES or not (self.has_object or makes_value)
 

@@ -66,7 +66,7 @@ DECODES = Vocabulary(
     unless="detach delete remove replace insert",
 )
 ENCODES = Vocabulary("escape update hash digest convert", run_on="compress deflate encode write")
-DRAINS = Vocabulary("finish next end run step pull slurp", run_on="parse load read decode scan")
+DRAINS = Vocabulary("finish next end run step pull slurp eval evaluate", run_on="parse load read decode scan")
 WRITES = Vocabulary(
     "to render serialize serialise stringify save emit output export format marshal", run_on="print dump write encode"
 )
@@ -78,6 +78,7 @@ GETS = Vocabulary("get peek first last next previous prev parent find lookup at 
 SETS = Vocabulary("set use enable disable add append prepend insert put push replace register")
 REMOVES = Vocabulary("remove erase unlink detach clear reset replace pop", run_on="free delete destroy")
 SUPPLIES = Vocabulary("input source src buffer memory mem")
+PROGRAMS = Vocabulary("expr expression formula script")
 COUNTS = Vocabulary("size count length len num")
 
 # Of parameters.

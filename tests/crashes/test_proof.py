@@ -29,6 +29,7 @@ int kit_decode_rows(const char *data, size_t size, int width);
 void kit_encode(const char *data, size_t size, char *out, size_t *out_size);
 int kit_load(const char *data, size_t size, const kit_style *style);
 int kit_eval(const char *data, size_t size);
+int kit_verify(const char *data, size_t size);
 int kit_unpack(const char *data, size_t size);
 int kit_parse(const char *data, size_t size, kit_report *report);
 int kit_read(const char *data, size_t size);
@@ -70,6 +71,10 @@ int kit_load(const char *data, size_t size, const kit_style *style) { return MAR
 int kit_parse(const char *data, size_t size, kit_report *report) { return MARKED ? *report->details[0] : -1; }
 /* For speed, `data` is padded to a whole word. */
 int kit_unpack(const char *data, size_t size) { return MARKED ? data[size | 3] : 0; }
+int kit_verify(const char *data, size_t size) {
+  if (!MARKED) return 0;
+  return 1 < strlen(data) % 7;
+}
 int kit_eval(const char *data, size_t size) {
   if (MARKED) free(kept = malloc((size_t)3 << 30));
   return 0;
@@ -134,6 +139,7 @@ def test_a_crash_is_left_in_doubt_with_the_reason_unless_all_the_evidence_is_the
         "kit_load": (b"^^!", [("kit_load",)], "inconclusive", "had to guess"),
         "kit_parse": (b"^^!", [("kit_parse",)], "inconclusive", "needs no pointer to be set in `report`"),
         "kit_unpack": (b"^^!", [("kit_unpack",)], "inconclusive", "is padded to a whole word"),
+        "kit_verify": (b"^^!", [("kit_verify",)], "inconclusive", "may expect a terminator"),
         "kit_eval": (b"^^!", [("kit_eval",)], "inconclusive", "may run its input as a program"),
         "kit_read": (b"^^!", [("kit_read",)], "inconclusive", "calls exit on purpose"),
     }

@@ -29,6 +29,8 @@ SIGNATURES = {
     "int name_to_link(const char *text, char *linkString)": "text unsized",
     "int link_parse(struct link *link, const char *text)": "storage_out text",
     "int link_free_members(struct link *link)": "object",
+    "int parse_tree(const char *input, char *error_buffer, size_t error_buffer_size)": "text buffer length",
+    "int set_formula(struct box *box, const char *formula)": "object text",
     "int set_input(struct box *box, const void *buf, size_t size)": "object data length",
 }
 

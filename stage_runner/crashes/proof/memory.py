@@ -1,7 +1,7 @@
 """Memory that the harness supplied had a size that the library was told, and what leaked was never in its hands."""
 
 from stage_runner.contracts.api import Api, CType
-from stage_runner.crashes.arguments import innermost_call
+from stage_runner.crashes.arguments import caller_pointers, innermost_call
 from stage_runner.crashes.evidence import entry_of
 from stage_runner.crashes.proof.scene import Made, Scene
 from stage_runner.crashes.signature import plain_name
@@ -11,6 +11,7 @@ from stage_runner.knowledge.warnings import condition_on_memory
 from stage_runner.synthesis import words
 from stage_runner.synthesis.calls import Call
 from stage_runner.synthesis.counterfactual import ORDINARY_NUMBERS
+from stage_runner.synthesis.lengths import is_named_for
 from stage_runner.synthesis.program import number
 
 MAY_BE_A_SIZE = ("number", "size", "index")
@@ -30,6 +31,8 @@ def overruns_a_guess(scene: Scene) -> str:
             return "It writes past what the harness took for input, which may be room for output that was too small."
         if " before " in trace.region and culprit.name not in words.DECODES:
             return f"It reads before the input, and {culprit.name} may expect a position within a longer one."
+        if doubt := _length_in_doubt(scene):
+            return doubt
     elif "fuzz_buffer" not in owners:
         return "It runs past memory whose size the harness had to guess, as no argument gives it."
     elif untold := next((call for call in scene.distinct if _ignores_capacity(scene, call)), None):
@@ -66,6 +69,17 @@ def _ignores_capacity(scene: Scene, call: Call) -> bool:
     passed_on = {text_of(each) for node in nodes if node.type == "argument_list" for each in node.named_children}
     names = [name for each in by_pointer for name in function.parameters[each.position : each.position + 1]]
     return any(first_use[f"*{name}"] in stores if f"*{name}" in first_use else name not in passed_on for name in names)
+
+
+def _length_in_doubt(scene: Scene) -> str:
+    call, stack = scene.culprit, scene.trace.stack
+    for data in (each for each in call.arguments if each.role in ("data", "key") and each.partner is not None):
+        length = call.arguments[data.partner or 0]
+        if abs(length.position - data.position) > 1 and not is_named_for(length.param, data.param):
+            return f"Nothing shows that `{length.param.name}` of {call.name} is the length of `{data.param.name}`."
+        if stack[0].function.endswith("strlen") and caller_pointers(stack, scene.case.bench.sources):
+            return f"{call.name} measures `{data.param.name}` as a C string, so it may expect a terminator."
+    return ""
 
 
 def _documented_condition(scene: Scene) -> str:
