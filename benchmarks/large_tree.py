@@ -4,7 +4,7 @@
     python -m benchmarks.large_tree linux-source-6.1
 
 Cold is the first task on the tree, and warm a later one, which finds the first one's copy of it and its index.
-The limit for cold is held against the whole command, and that for warm against the stage that makes the knowledge.
+Both limits are held against the whole command.
 """
 
 import argparse
@@ -23,8 +23,8 @@ COLD_SECONDS, WARM_SECONDS = 60, 3
 
 def timed(
     label: str, home: Path, tree: Path, function: str, file: str, *options: object
-) -> tuple[float, float, dict[str, Any]]:
-    """Gives the wall seconds of the whole command, and of the stage that makes the knowledge."""
+) -> tuple[float, dict[str, Any]]:
+    """Gives the wall seconds of the whole command, and its result."""
     started, cpu = time.monotonic(), sum(os.times()[2:4])
     job = harrow(home, "harness", tree, "--function", function, "--file", file, "--model", "none", *options)
     wall, cpu = time.monotonic() - started, sum(os.times()[2:4]) - cpu
@@ -37,7 +37,7 @@ def timed(
         f"{own['wall_seconds']:5.1f} s ({own['cpu_seconds']:.1f} CPU s); load {os.getloadavg()[0]:.1f}",
         flush=True,
     )
-    return wall, own["wall_seconds"], job["result"]
+    return wall, job["result"]
 
 
 def main() -> int:
@@ -46,10 +46,10 @@ def main() -> int:
     tree = parser.parse_args().tree
     with tempfile.TemporaryDirectory() as name:
         home, can_send = Path(name), ("can_send", "net/can/af_can.c", "--knowledge-only")
-        cold, _, _ = timed("can_send, cold", home, tree, *can_send)
-        warm = sorted(timed("can_send, warm", home, tree, *can_send)[1] for _ in range(3))[1]
+        cold, _ = timed("can_send, cold", home, tree, *can_send)
+        warm = sorted(timed("can_send, warm", home, tree, *can_send)[0] for _ in range(3))[1]
         timed("can_rx_register, warm index", home, tree, "can_rx_register", *can_send[1:])
-        _, _, result = timed("get_options, with its harness", home, tree, "get_options", "lib/cmdline.c")
+        _, result = timed("get_options, with its harness", home, tree, "get_options", "lib/cmdline.c")
     print(f"get_options: {result['run']}, {result['function_coverage']}, stubs {[s['name'] for s in result['stubs']]}")
     print(*(f"  {each['verdict']}: {each['title']}" for each in result["findings"]), sep="\n")
     return 0 if cold < COLD_SECONDS and warm < WARM_SECONDS and result["run"]["status"] == "success" else 1

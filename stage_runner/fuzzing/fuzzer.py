@@ -79,6 +79,7 @@ class Fuzzer:
         self.running = False
         self.dozing = False  # it has a grant, but its input mostly waits, and so it needs no core of its own
         self.granted_at = self.active_at = time.monotonic()
+        self._loading_seconds = 0.0
         self._prodded = False
         self._started = False
         self._counted = Usage()
@@ -103,15 +104,20 @@ class Fuzzer:
         """Of its grant, as of the last `take_usage`."""
         return max(0.0, float(self.status.granted_seconds) - self._counted.cpu_seconds)
 
+    def should_start_again(self, quiet_seconds: float) -> bool:
+        """With the options for a stalled harness, once that has cost more than loading its corpus again will."""
+        return not self.status.entropic and bool(self.status.loaded) and quiet_seconds > self._loading_seconds
+
     def grant(self, seconds: float, *, count_hits: bool) -> None:
-        self.status.count_hits = count_hits
+        if not self._started:
+            self.status.entropic = count_hits
+        self.status.count_hits = count_hits and self.status.entropic
         self.status.granted_seconds = self._counted.cpu_seconds + seconds
         self.granted_at = self.active_at = time.monotonic()
         self.running, self.dozing = True, False
         if self._started:
             self._answer()
         else:
-            self.status.entropic = count_hits
             self._start()
 
     def revoke(self) -> None:
@@ -135,6 +141,8 @@ class Fuzzer:
         """What it has done since the last call."""
         before, status = self._counted, self.status
         now = self._counted = Usage(max(status.cpu_seconds, before.cpu_seconds), status.executions, status.gain)
+        if not status.loaded:
+            self._loading_seconds = now.cpu_seconds
         if now != before:
             self.active_at, self._prodded = time.monotonic(), False
         return Usage(now.cpu_seconds - before.cpu_seconds, now.executions - before.executions, now.gain - before.gain)

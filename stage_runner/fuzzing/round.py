@@ -102,9 +102,10 @@ class Round:
         return bool(self._running)
 
     def _fuzzer_for(self, entry: Entry) -> Fuzzer:
-        """Once its harness stalls, a fuzzer starts again with other options. Were it to count hits as it is, it would
-        find anew what its corpus folder holds, and favour these ever longer inputs for being new."""
-        while (paused := entry.paused) and entry.prospect.counts_hits and not paused.status.entropic:
+        """Were a fuzzer to begin counting hits with no new start, it would find anew what its corpus folder holds, and
+        favour these ever longer inputs for being new."""
+        prospect = entry.prospect
+        while (paused := entry.paused) and prospect.counts_hits and paused.should_start_again(prospect.quiet_seconds):
             self._dismiss(paused)
         return paused or self._recruit(entry)
 
