@@ -5,6 +5,7 @@ import pytest
 from stage_runner.contracts.library import RuntimeFacts
 from stage_runner.documents import load
 from stage_runner.toolchain.symbols import read_symbols
+from tests.support.tasks import Task
 from tests.toolchain.programs import evaluate, included_as, sources_of
 
 # By build system: its units, its installed headers, and a use of it with the result.
@@ -74,3 +75,15 @@ def test_header_only_code_is_not_inlined_out_of_sight(built_task):
 
 def test_programs_get_the_librarys_macros_but_not_those_of_building_it(prepared_task):
     assert prepared_task("cmake", "analysis").build.defines == ["-DRUNS_WIDE=1"]
+
+
+def test_a_hand_written_configure_sh_is_run_before_make(tmp_path):
+    files = {
+        "configure.sh": "#!/bin/sh\necho '#define ANSWER 42' > config.h\ncp Makefile.in Makefile\n",
+        "Makefile.in": "libword.a: word.o\n\tar rc $@ $^\n",
+        "word.h": "int word(void);\n",
+        "word.c": '#include "config.h"\n#include "word.h"\nint word(void) { return ANSWER; }\n',
+    }
+    task = Task.from_source(tmp_path, files)
+    task.run("analysis")
+    assert evaluate(task, "word.h", "word()") == 42

@@ -9,6 +9,8 @@ from stage_runner.toolchain.systems.make import installed_by_make, make_recipe
 from stage_runner.toolchain.systems.recipe import Recipe, library_only_setting
 from stage_runner.toolchain.systems.selection import recorded_recipe
 
+AUTOCONF_FILES = ("configure", "configure.ac", "configure.in")
+OTHER_SCRIPT = "configure.sh"
 _BOOTSTRAP_SCRIPTS = ("autogen.sh", "bootstrap", "bootstrap.sh", "buildconf", "buildconf.sh")
 _SETTINGS = ("--disable-dependency-tracking", "--disable-maintainer-mode", "--enable-shared", "--disable-static")
 _OPTION = re.compile(r"^  --(enable|disable|with|without)-([\w-]+)", re.MULTILINE)
@@ -17,6 +19,9 @@ _HEADER_GOAL = re.compile(r"^(install-\w+HEADERS):", re.MULTILINE)
 
 
 def autotools_recipe(recorder: Recorder, project: Path) -> Recipe:
+    if not any((project / name).is_file() for name in AUTOCONF_FILES):
+        recorder.require(recorder.configure([f"./{OTHER_SCRIPT}"], project))
+        return make_recipe(recorder, project)
     if not (project / "configure").is_file():
         _bootstrap(recorder, project)
     script = (project / "configure").read_text(errors="replace")

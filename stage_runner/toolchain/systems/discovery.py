@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stage_runner.toolchain.recording.recorder import Recorder
 from stage_runner.toolchain.sources import in_auxiliary_folder, is_foreign, is_peripheral
-from stage_runner.toolchain.systems.autotools import autotools_recipe
+from stage_runner.toolchain.systems.autotools import AUTOCONF_FILES, OTHER_SCRIPT, autotools_recipe
 from stage_runner.toolchain.systems.cmake import cmake_recipe
 from stage_runner.toolchain.systems.loose import loose_recipe
 from stage_runner.toolchain.systems.make import MAKEFILES, command_recipe, make_recipe
@@ -19,7 +19,7 @@ MAX_ATTEMPTS = 6
 _SYSTEMS = {
     "cmake": (cmake_recipe, ("CMakeLists.txt",)),
     "meson": (meson_recipe, ("meson.build",)),
-    "autotools": (autotools_recipe, ("configure", "configure.ac", "configure.in")),
+    "autotools": (autotools_recipe, (*AUTOCONF_FILES, OTHER_SCRIPT)),
     "make": (make_recipe, MAKEFILES),
 }
 
