@@ -1,12 +1,12 @@
 """The control experiment: the same calls, with the same arguments and outcomes, run clean on other data."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 
 from stage_runner.crashes.proof.outcomes import succeeded
 from stage_runner.crashes.proof.scene import Made, Scene
+from stage_runner.crashes.replay import STARTED
 from stage_runner.seeds.corpus import sample_inputs
 from stage_runner.synthesis.blame import DATA
 from stage_runner.synthesis.counterfactual import UNRELATED_PAYLOADS
@@ -20,7 +20,6 @@ BATCH = 60
 BATCH_BYTES = 100_000  # a trace spells out every byte, and the output that is kept is bounded
 VARIED_BYTES = 12
 EXTRA_CPU_SECONDS = 0.3
-STARTED = re.compile(r"^Running: (\d+)$", re.MULTILINE)
 
 # Of a call: it succeeded, it failed, or nothing says which.
 Outcomes = tuple[bool | None, ...]
@@ -33,8 +32,8 @@ def find_control(scene: Scene, accepted: Outcomes) -> bytes | None:
     waiting: list[bytes] = []
     is_costly = scene.trace.family in ("timeout", "out-of-memory")
     for _ in range(MAX_COSTLY_PROCESSES if is_costly else MAX_PROCESSES):
-        while len(waiting) < BATCH and sum(map(len, waiting)) < BATCH_BYTES and (more := list(islice(pending, 1))):
-            waiting += more
+        while len(waiting) < BATCH and sum(map(len, waiting)) < BATCH_BYTES and (payload := next(pending, b"")):
+            waiting.append(payload)
         if not waiting:
             break
         ran, fitting = _try(scene, [Program(payload, records) for payload in waiting], accepted)
@@ -64,8 +63,7 @@ def _goes_as_far(scene: Scene, output: str, accepted: Outcomes) -> bool:
 
 def _without_data(scene: Scene, record: Record) -> Record:
     """Bytes that a record holds itself give way to the payload, or to the usual word."""
-    call = scene.knowledge.catalog.by_id.get(record.call)
-    roles = [field.role for field in scene.fields_of(call)] if call else []
+    roles = [field.role for call in scene.distinct if call.id == record.call for field in scene.fields_of(call)]
     fields = (
         b"" if role in DATA and not (role == "data" and value[:1] in (CHUNK, LAST_OUTPUT)) else value
         for role, value in zip(roles, record.fields, strict=False)

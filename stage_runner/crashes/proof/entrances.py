@@ -38,7 +38,8 @@ def does_as_it_was_asked(scene: Scene) -> str:
         return ""
     if runner := next((call for call in scene.distinct if call.name in RUNS_PROGRAMS), None):
         return f"{runner.name} may run its input as a program, which is free to ask for time and memory."
-    names = (function.short_name for function in scene.api.functions)
+    # One request for gigabytes, under the library's own default limits, is its doing all the same.
+    names = (function.short_name for function in scene.api.functions if not trace.size)
     if limiter := next((name for name in names if name in LIMITS and name not in words.GETS), None):
         return f"The library may leave it to its caller to bound the work, with {limiter}."
     return ""

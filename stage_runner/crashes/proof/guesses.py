@@ -18,7 +18,8 @@ def first_guess(scene: Scene) -> str:
 
 def is_of_the_data(trace: Trace) -> bool:
     """A wrong set-up ends in a null, a failed check, a leak or a wait, and seldom in one of these."""
-    return trace.crash_type.endswith(OVERRUNS) or trace.family in ("undefined", "recursion")
+    is_one_request = trace.family == "out-of-memory" and bool(trace.size)
+    return is_one_request or trace.crash_type.endswith(OVERRUNS) or trace.family in ("undefined", "recursion")
 
 
 def _guesses(scene: Scene, made: Made) -> Iterator[str]:

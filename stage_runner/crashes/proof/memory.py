@@ -55,7 +55,8 @@ def may_be_the_harnesss_to_free(scene: Scene) -> str:
 
 def _ignores_capacity(scene: Scene, call: Call) -> bool:
     """A length that is passed by pointer is a capacity only if the function looks at it, or passes it on."""
-    lengths = [call.arguments[each.partner] for each in call.arguments if each.role == "buffer" and each.partner]
+    buffers = (each for each in call.arguments if each.role == "buffer")
+    lengths = [call.arguments[each.partner] for each in buffers if each.partner is not None]
     if not (by_pointer := [each for each in lengths if each.param.type.target]):
         return False
     frames = [frame for frame in innermost_call(scene.trace.stack)[-1:] if plain_name(frame.function) == call.name]
