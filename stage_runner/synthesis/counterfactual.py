@@ -8,13 +8,14 @@ from stage_runner.contracts.ownership import Constraint
 from stage_runner.contracts.plan import ExecutionPlan
 from stage_runner.synthesis.blame import Need, ProperUse, blame
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.program import Program, Record, decode, number
+from stage_runner.synthesis.program import STRETCHED, Program, Record, decode, number
 from stage_runner.synthesis.traces import CallTrace
 
 MODES = ("enum", "flags", "truth")
 UNRELATED_PAYLOADS = (b"", b"0123456789 abcdefghij " * 4, bytes(range(255, 0, -1)))
 ORDINARY_NUMBERS = (1, 2, 8, 20, 64)
 BATCH = 24
+SLIGHT_STRETCH = 400  # adds twice as many bytes
 
 # Runs inputs in turn in one process. Says of each, up to the first that crashes, whether it gives this crash.
 Screen = Callable[[list[bytes]], list[bool]]
@@ -116,8 +117,17 @@ class _Lab:
             if record.repeats and not self.adopt(self.program.with_record(at, replace(record, repeats=0))):
                 self.adopt(self.program.with_record(at, replace(record, repeats=2)))
             for index, value in enumerate(record.fields):
-                if value:
-                    self._set(at, index, b"", self._later_repairs(at, index))
+                if value and not self._set(at, index, b"", self._later_repairs(at, index)):
+                    self._stretch_less(at, index)
+
+    def _stretch_less(self, at: int, index: int) -> None:
+        """An endless loop may need a few copies of the payload. With thousands it passes for a long input's work."""
+        record = self.program.records[at]
+        value, call = record.field(index), self.knowledge.catalog.by_id.get(record.call)
+        is_long = value[:1] == STRETCHED and int.from_bytes(value[1:3], "little") > SLIGHT_STRETCH
+        fields = self.knowledge.step_of(call).fields if is_long and call and call in self.knowledge.usable else []
+        if index < len(fields) and fields[index].role == "data":
+            self._set(at, index, STRETCHED + SLIGHT_STRETCH.to_bytes(2, "little"))
 
     def needs(self, trace: CallTrace) -> list[Need]:
         """The arguments without whose unusual value there is no crash."""

@@ -9,7 +9,7 @@ from stage_runner.contracts.plan import ExecutionPlan
 from stage_runner.crashes.replay import Replay, Replayer
 from stage_runner.synthesis.counterfactual import explain
 from stage_runner.synthesis.knowledge import Knowledge
-from stage_runner.synthesis.program import decode
+from stage_runner.synthesis.program import STRETCHED, decode
 from stage_runner.synthesis.traces import CallTrace, TracedCall
 from tests.crashes.test_generated import STACK, program
 
@@ -32,6 +32,20 @@ def test_a_batch_that_misleads_is_tried_again_one_input_at_a_time(prepared_task)
         screen=lambda inputs: [True],
     )
     assert calls(explained.data) == needed
+
+
+def test_a_payload_is_stretched_no_further_than_the_crash_needs(prepared_task):
+    task = prepared_task(STACK, "analysis")
+
+    def stretch(data):
+        return int.from_bytes(decode(data).records[0].field(0)[1:], "little")
+
+    data = program(task, b"loop", ("stack_open", STRETCHED + b"\xff\x7f"))
+    calls = [TracedCall(decode(data).records[0].call, 0)]
+    explained = explain(
+        Knowledge.of(task.folder), ExecutionPlan(), data, lambda data: stretch(data) > 2, lambda _: CallTrace(calls)
+    )
+    assert 2 < stretch(explained.data) < 512
 
 
 @pytest.mark.parametrize(
