@@ -23,7 +23,8 @@ def run(context: StageContext, params: NoParams) -> AuditResult:
     project = (spec.repository or spec.code_url).rstrip("/").rpartition("/")[2] or "project"
     write_atomically(folder.markdown, markdown_report(result, project).encode())
     write_atomically(context.folder.sarif, json.dumps(sarif_log(result), indent=1).encode())
-    write_atomically(folder.openvex, json.dumps(openvex_document(result, project), indent=1).encode())
+    if result.findings:  # OpenVEX allows no document without a statement
+        write_atomically(folder.openvex, json.dumps(openvex_document(result, project), indent=1).encode())
     save(context.folder.run_summary, result)
     return _within_limit(result)
 

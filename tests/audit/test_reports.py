@@ -54,6 +54,13 @@ def test_openvex_has_what_each_status_requires(example):
     assert (cleared["status"], cleared["justification"]) == ("not_affected", "vulnerable_code_not_in_execute_path")
 
 
+def test_with_no_findings_there_is_no_openvex_document_since_it_needs_a_statement(new_audit, index):
+    index.publish_examples()
+    task = new_audit(APP, [record("TEST-1", "another")])
+    assert finish(task).findings == []
+    assert task.folder.sarif.exists() and not AuditFolder(task.folder).openvex.exists()
+
+
 @pytest.mark.parametrize(
     "write", [markdown_report, openvex_document, lambda result, _: sarif_log(result)], ids=["md", "vex", "sarif"]
 )

@@ -89,7 +89,7 @@ def test_the_route_queues_a_question_about_a_task_that_has_ended(new_api, small_
     with ModelServer() as server:
         client = new_api(small_plane.new_service(**dict(type(small_plane.settings)(**server.settings))))
     assert client.post(f"/api/task/{task}/ask", json=question).status_code == 409
-    assert client.post("/api/task/ffff/ask", json=question).status_code == 404
+    assert client.post("/api/task/ffffffffffff/ask", json=question).status_code == 404
     assert client.post(f"/api/task/{task}/ask", json={"goal": " "}).status_code == 422
     stray = {"kind": "ask", "code_url": str(Path.cwd()), "goal": "Why?"}
     assert client.post("/api/task", json={"jobs": [stray]}).json()["error"]["code"] == "bad_task"
