@@ -23,6 +23,7 @@ from stage_runner.reachability.dependencies.layout import MANIFEST, Release
 from stage_runner.reachability.flow.engine import Flow
 from stage_runner.reachability.flow.entries import explore
 from stage_runner.reachability.flow.program import Package, Program
+from stage_runner.reachability.sightings import Watch
 from tests.support.tasks import Task
 
 TRACER = Path(__file__).with_name("tracer.py")
@@ -67,12 +68,13 @@ def overlooked(root, entered):
     packages = [Package.at(name, load(path / MANIFEST, Release), path, root, {}) for name, path in releases.items()]
     flow = Flow(Program.of(folder.task.source, packages, {}), time.monotonic() + 60)
     assert explore(flow, lambda: False)
+    watch = Watch(flow)
     live = {
         (source.file, code.name.rpartition(".")[2], line)
         for source, codes in flow.codes.items()
         for code in codes.values()
         for line in (code.line, *(each.lineno for each in getattr(code.node, "decorator_list", ())))
-        if code.frames
+        if any(map(watch.counts, code.frames))
     }
     return [each for each in entered if tuple(each) not in live]
 

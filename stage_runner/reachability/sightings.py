@@ -21,7 +21,7 @@ class Watch:
     def __init__(self, flow: Flow) -> None:
         self._flow, self._use = flow, Use(flow)
         self._instances: dict[object, list[Instance]] = {}
-        for instance in flow.classes.instances:
+        for instance in (each for each in flow.classes.instances if self.counts(each.frame)):
             for ancestor in instance.of.order:
                 self._instances.setdefault((ancestor.frame.code.source, ancestor.frame.code.name), []).append(instance)
 
@@ -33,11 +33,16 @@ class Watch:
             seen = [
                 Sighting(frame, max(level, earliest), line)
                 for frame, earliest, line in self._frames(definition)
-                if (level := frame.level if is_leader else self._use.level(frame)) is not None
+                if (level := self._use.level_with_imports(frame) if is_leader else self._use.level(frame)) is not None
+                if max(level, earliest).is_certain or self.counts(frame)
             ]
             if seen:
                 found[definition] = min(seen, key=lambda each: (each.level, self._use.level(each.frame) is None))
         return found
+
+    def counts(self, frame: Frame) -> bool:
+        level = self._use.level(frame)
+        return (level is not None and level.is_certain) or self._flow.demand.is_asked(frame.code.origin)
 
     def _frames(self, definition: Definition) -> Iterator[Sighting]:
         """A class counts once it or a subclass is made, or a method runs on one of them."""

@@ -107,7 +107,8 @@ class Attributes:
         members, field = flow.classes.look_up(owner, name), flow.read(instance.fields[name])
         if members and not field and type(members[0]) is Function and len(members) == 1:
             return (Bound(members[0], instance),)
-        results = [self.bound(members, owner, instance), field, unnamed := flow.read(instance.unnamed), NOTHING]
+        results = [self.bound(members, owner, instance), field, unnamed := flow.read(instance.unnamed)]
+        results.append(flow.read(instance.tampered) if name in instance.options else NOTHING)
         if unnamed:
             flow.escapes.want(name)  # it may have been copied from another object
         if not members and not field:
@@ -161,7 +162,7 @@ class Attributes:
         for base in owner.foreign:
             if base is not UNKNOWN and base.native:
                 self._flow.stdlib.note_native(Foreign(f"{base.name}.{name}", base.native))
-        if UNKNOWN in owner.foreign:
+        if UNKNOWN in owner.foreign or foreign.MADE in owner.foreign:
             self._flow.escapes.want(name)
         return ANYTHING
 
@@ -204,6 +205,8 @@ class Attributes:
             return holder.metaclasses or NOTHING
         if name in ("__mro__", "__bases__", "mro", "__subclasses__"):
             related = flow.read(holder.descendants) if name == "__subclasses__" else tuple(holder.order)
+            for each in related:
+                flow.demand.use(each.frame.code.origin)
             listed = flow.containers.holding((holder, name), related)
             return listed if name in ("__mro__", "__bases__") else (Builtin(listed[0], "__iter__"),)
         if name == "__dict__":
@@ -268,12 +271,12 @@ class Attributes:
         function = holder if isinstance(holder, Function) else holder.target
         return (*self._flow.read(function.attributes[name]), OTHER) if isinstance(function, Function) else ()
 
-    def store(self, holders: Values, name: str, values: Values) -> None:
+    def store(self, holders: Values, name: str, values: Values, *, is_option: bool = False) -> None:
         flow, placed = self._flow, False
         for holder in holders:
             kind = type(holder)
             if kind is Instance:
-                self._store_on_instance(holder, name, values)
+                self._store_on_instance(holder, name, values, is_option)
             elif kind is Class:
                 flow.classes.set_attribute(holder, name, values)
             elif kind is Module and holder.frame:
@@ -291,12 +294,12 @@ class Attributes:
         if not placed and flow.gives_up():
             flow.escapes.stored(name, values)
 
-    def _store_on_instance(self, instance: Instance, name: str, values: Values) -> None:
+    def _store_on_instance(self, instance: Instance, name: str, values: Values, is_option: bool) -> None:
         flow = self._flow
         if name in ("__class__", "__dict__"):
             flow.escapes.add((*values, instance), f"takes part in a change of {name}")
             flow.keep(instance.unnamed, ANYTHING)
-        self.set_field(instance, name, values)
+        self.set_field(instance, name, values, is_option=is_option)
         for member in flow.classes.look_up(instance.of, name):
             if type(member) is Wrapper and member.kind == "setter":
                 flow.calls.call((Bound(member.target, instance),), Arguments([values]), "sets the property")
@@ -305,11 +308,15 @@ class Attributes:
         if not flow.frame.code.name.endswith("__setattr__"):
             flow.calls.special((instance,), "__setattr__", (name,), values)
 
-    def set_field(self, instance: Instance, name: str, values: Values) -> None:
+    def set_field(self, instance: Instance, name: str, values: Values, *, is_option: bool = False) -> None:
         cell = instance.fields[name]
         if not cell.values:
             self._flow.escapes.gained(instance, name)
-        self._flow.keep(cell, values or NOTHING)
+        if is_option:
+            instance.options.add(name)
+            self._flow.write(cell, values)
+        else:
+            self._flow.keep(cell, values or NOTHING)
 
     def load_computed(self, holders: Values, names: Values, call: ast.AST | None = None) -> Values:
         """getattr. With a known prefix, it is a dispatch to each of the methods that have it."""

@@ -100,7 +100,7 @@ class Calls:
     def _call_object(self, callee: object, arguments: Arguments, verb: str) -> Values:
         flow = self._flow
         if isinstance(callee, Class):
-            return flow.classes.instantiate(callee, arguments)
+            return ANYTHING if flow.demand.holds_back(callee) else flow.classes.instantiate(callee, arguments)
         if isinstance(callee, Instance):
             return self.call(flow.attributes.method(callee, "__call__"), arguments, verb)
         if isinstance(callee, Bound):
@@ -123,7 +123,7 @@ class Calls:
         if owner is None:
             return self.enter(function, arguments, None, verb)
         given, instances = arguments.at(0, "self"), self._flow.read(owner.instances)
-        if instances and self._flow.is_coarse:
+        if instances and self._flow.is_coarse_for(function.code):
             return self.enter(function, arguments, None, verb)
         receivers = instances if UNKNOWN in given else tuple(each for each in given if each in owner.instances.members)
         if not receivers and (callee := getattr(arguments.node, "func", None)) and _names(callee, function):
@@ -181,11 +181,11 @@ class Calls:
 
     def enter(self, function: Function, arguments: Arguments, receiver: object, verb: str) -> Values:
         flow, code = self._flow, function.code
-        if flow.filters.is_unused(function):
+        if flow.filters.is_unused(function) or flow.demand.holds_back(function) or flow.demand.holds_back(receiver):
             return ANYTHING
         code.scan()
         flow.effort[code.source.package] += 1
-        if flow.is_coarse:
+        if flow.is_coarse_for(code):
             return self._enter_coarsely(function, arguments, verb)
         if code.frames and self._is_overworked():
             callee = function if receiver is None else Bound(function, receiver)
@@ -246,7 +246,7 @@ class Calls:
     def _run(self, function: Function, frame: Frame) -> None:
         flow, code, body = self._flow, function.code, function.node.body
         self._runs[code] += 1
-        if flow.is_coarse and frame is not function.frames.get(COARSE):
+        if flow.is_coarse_for(code) and frame is not function.frames.get(COARSE):
             self._retire(function, frame)
         elif self._runs[code] > THRIFTY_RUNS and flow.is_thrifty(code) and not flow.gives_up():
             return  # until the phase in which nothing may be left out

@@ -73,6 +73,8 @@ class Classes:
             given = [evaluate(each) for each in node.args]
             if _sets_metaclass(node):
                 return given
+            if Class in map(type, values):  # it was followed, and what is not known is only what it adds
+                values = tuple(foreign.MADE if each is UNKNOWN else each for each in values)
             values = united([values, *(tuple(each for each in some if type(each) is Class) for some in given)])
         values = tuple(each for each in values if type(each) in (Class, Foreign) or each is UNKNOWN)
         # Of `try: import a` and `except ImportError: import b`, the one that is there.

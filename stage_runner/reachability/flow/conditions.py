@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from stage_runner.reachability.flow.scopes import parameters
 from stage_runner.reachability.flow.values import Bound, Class, Foreign, Function, Instance, Module, Pattern, Values
 
 VERSION = (Foreign("sys.version_info"),)
@@ -43,6 +44,13 @@ def in_every_python(node: ast.Compare, evaluate: Callable[[ast.expr], Values]) -
         return unanimous([compare(each[pick], ast.literal_eval(node.comparators[0])) for each in PYTHONS])
     except (ValueError, TypeError):
         return None
+
+
+def keeps_option(node: ast.Assign, function: ast.AST | None) -> bool:
+    """`self.strict = strict` in a constructor. Other fields are state, which code that is missed may change."""
+    if type(function) is not ast.FunctionDef or function.name != "__init__" or len(node.targets) > 1:
+        return False
+    return type(node.value) is ast.Name and any(each.arg == node.value.id for each in parameters(function.args))
 
 
 def is_instance(values: Values, classes: Values) -> bool | None:

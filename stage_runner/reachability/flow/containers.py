@@ -45,7 +45,9 @@ class Containers:
         made = self._flow.frame.made
         container: Container | None = made.get((key, is_mapping))
         if container is None:
-            container = made[key, is_mapping] = Container(is_mapping)
+            code = self._flow.frame.code
+            is_lasting = code.is_class or not code.name or code.name.endswith(".__init__")
+            container = made[key, is_mapping] = Container(is_mapping, self._flow.demand.origin, is_lasting)
         return container
 
     def generator(self, frame: Frame) -> Container:
@@ -150,6 +152,17 @@ class Containers:
         read(container.keys)
         return united([read(container.rest), *(read(container.keyed[key]) for key in keys if key in container.keyed)])
 
+    def lack(self, holders: Values, keys: Values) -> bool:
+        """Whether they are collections of known strings, and this is none of them."""
+        containers = [each for each in holders if type(each) is Container]
+        if not containers or len(keys) != 1 or type(keys[0]) is not str:
+            return False
+        held = united([self._flow.read(each.keys if each.is_mapping else each.elements) for each in containers])
+        rest = (each for each in (*holders, *held) if type(each) is not Container)
+        return all(
+            each is OTHER or each is None or (type(each) is str and each in held and each != keys[0]) for each in rest
+        )
+
     def get_item(self, holders: Values, keys: Values) -> Values:
         flow, results = self._flow, []
         for holder in holders:
@@ -175,6 +188,7 @@ class Containers:
         flow = self._flow
         for holder in holders:
             if type(holder) is Container:
+                flow.demand.stored(holder, values)
                 if holder.is_mapping and _are_constant(keys):
                     for key in keys:
                         if key is not OTHER:
@@ -216,7 +230,7 @@ class Containers:
                 for key, cell in list(source.keyed.items()):
                     self.put(container, flow.read(cell), key)
             elif type(source) is Container:
-                pairs = flow.read(source.elements)
+                pairs = tuple(each for each in flow.read(source.elements) if type(each) is not str or len(each) == 2)
                 self.set_item((container,), self.iterate(pairs, 0), self.iterate(pairs, 1))
             elif source is not None and source is not OTHER:
                 flow.escapes.add((source,), "is read as a mapping")
@@ -258,12 +272,15 @@ class Containers:
         if name in ("setdefault", "__setitem__"):
             self.set_item((container,), arguments.at(0), arguments.at(1))
         elif name in ADDING:
-            self.put(container, arguments.at(1 if name == "insert" else 0))
+            self.put(container, added := arguments.at(1 if name == "insert" else 0))
+            flow.demand.stored(container, added)
         elif name in MERGING:
             self.extend(container, united([*arguments.positional, arguments.more_positional]))
             self.put_named(container, arguments)
         elif name == "sort":
             flow.calls.call(arguments.named.get("key", ()), Arguments([self.iterate((container,))]))
+        if name == "get" and container.is_mapping and _is_literal(node) and self.lack((container,), arguments.at(0)):
+            return arguments.at(1) or (None,)
         if name in TAKING:
             keys = arguments.at(0) if container.is_mapping else NOTHING
             return united([self._at(container, keys), arguments.at(1, "default"), NOTHING])
@@ -299,6 +316,10 @@ class Containers:
                 return SOME_DATA
             return self.row((arguments.node, text), [(part,) for part in parts])
         return SOME_DATA
+
+
+def _is_literal(call: ast.AST | None) -> bool:
+    return type(call) is ast.Call and bool(call.args) and type(call.args[0]) is ast.Constant
 
 
 def _second_argument_is_one(arguments: Arguments) -> bool:

@@ -14,6 +14,7 @@ from stage_runner.reachability.flow.attributes import Attributes
 from stage_runner.reachability.flow.calls import Calls
 from stage_runner.reachability.flow.classes import Classes
 from stage_runner.reachability.flow.containers import Containers
+from stage_runner.reachability.flow.demand import Demand
 from stage_runner.reachability.flow.escapes import Escapes, describe
 from stage_runner.reachability.flow.expressions import Expressions
 from stage_runner.reachability.flow.filters import Filters
@@ -82,6 +83,7 @@ class Flow:
         self.calls = Calls(self)
         self.classes = Classes(self)
         self.containers = Containers(self)
+        self.demand = Demand(self)
         self.escapes = Escapes(self)
         self.expressions = Expressions(self)
         self.filters = Filters(self)
@@ -177,6 +179,10 @@ class Flow:
         elif not unit.queued:
             self._enqueue(unit)
 
+    def is_coarse_for(self, code: Code) -> bool:
+        """Never for the project's own code, where one value that is lost can put every verdict in doubt."""
+        return self.is_coarse and code.source.package is not None
+
     def is_thrifty(self, code: Code) -> bool:
         return self.effort[code.source.package] > GENEROUS_CALLS
 
@@ -196,7 +202,7 @@ class Flow:
     def code(self, source: SourceFile, name: str, node: Any = None) -> Code:
         codes = self.codes.setdefault(source, {})
         if (key := node or name) not in codes:
-            codes[key] = Code(source, name, node)
+            codes[key] = Code(source, name, node, self.demand.origin if node and source.package else None)
         return codes[key]
 
     def new_frame(self, code: Code, parent: Frame | None) -> Frame:
@@ -224,11 +230,13 @@ class Flow:
         unit = Unit(site.frame, site.line, act)
         self._enqueue(unit)
 
-    def start(self, frame: Frame, line: int, action: Callable[[], object]) -> None:
+    def start(self, frame: Frame, line: int, action: Callable[[], object], statement: object = None) -> None:
+        unit = Unit(frame, line, action)
         if frame.parent:
-            unit = frame.unit = Unit(frame, line, action, asleep=self.unit.asleep)
-        else:
-            unit = Unit(frame, line, action, asleep=frame.is_import and frame.code.source not in self.imports.programs)
+            frame.unit, unit.asleep, unit.statement = unit, self.unit.asleep, frame.code.origin
+        elif frame.is_import and frame.code.source not in self.imports.programs:
+            unit.asleep, unit.statement = True, statement
+        unit.origin = unit.statement
         if self._nesting >= MAX_NESTING:
             self._enqueue(unit)
             return
@@ -262,6 +270,7 @@ class Flow:
                 self.guesses.renew()
                 self.naming.release()
             else:
+                self.demand.release()
                 self.naming.release()
                 self.escapes.release()
             if not any(self._queues):
@@ -280,7 +289,9 @@ class Flow:
         self.is_coarse |= self._runs > GENEROUS_RUNS and not self.level.is_certain
         self.unit, self.frame, self.line, self.doubt = unit, unit.frame, unit.line, ""
         if unit.asleep and (self.is_coarse or self.is_thrifty(unit.frame.code)):
-            unit.asleep = False  # values are now let go without a trace of where they went
+            # Values are now let go without a trace of where they went, so it sleeps only while it is not asked for.
+            unit.asleep = not self.demand.is_asked(unit.statement)
+            self.sleep.wake(unit)
         try:
             unit.action()
         except RecursionError:

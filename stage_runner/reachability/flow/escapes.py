@@ -6,7 +6,7 @@ are sought.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,7 @@ from stage_runner.reachability.flow import foreign
 from stage_runner.reachability.flow.texts import ANY_TEXT
 from stage_runner.reachability.flow.values import (
     ANYTHING,
+    NOTHING,
     OBJECTS,
     UNKNOWN,
     Bound,
@@ -33,6 +34,7 @@ from stage_runner.reachability.flow.values import (
     Values,
     Wrapper,
     any_arguments,
+    origin_of,
 )
 
 if TYPE_CHECKING:
@@ -80,9 +82,12 @@ class Escapes:
         for value in values:
             if type(value) in OBJECTS and value not in self._escaped:
                 self._escaped[value] = site
-                self._pending.append(partial(self._escape, value, site))
+                escape = partial(self._escape, value, site)
+                origin = None if type(value) is Container else origin_of(value)
+                self._flow.demand.when(origin, partial(self._pending.append, escape))
 
     def want(self, name: str) -> None:
+        self._flow.demand.use(name)
         if name not in self._wanted and not self._flow.unit.asleep:
             self._flow.read(self._stored_asleep[name])
             self.want_at(name, self._flow.site(f"the object whose {name} is used here is not known"))
@@ -102,12 +107,15 @@ class Escapes:
                 self._computing[package] = site
                 for name in [*self._spelt[package], *self._spelt[None]]:
                     self.want_at(name, site)
-        elif pattern not in self._patterns:
+            return
+        self._flow.demand.use(pattern)
+        if pattern not in self._patterns:
             self._patterns[pattern] = site
             self._pending.append(lambda: self._expose_all(pattern, site))
 
     def spelt(self, name: str) -> None:
         package = self._flow.frame.code.source.package
+        self._flow.demand.use(name)
         if name not in self._spelt[package]:
             self._spelt[package][name] = None
             if site := self._computing.get(package) if package else next(iter(self._computing.values()), None):
@@ -124,6 +132,8 @@ class Escapes:
     def expose(self, holders: Values, why: str, pattern: Pattern = ANY_TEXT) -> None:
         """All their attributes, or those that match, escape."""
         for holder in holders if not self._flow.unit.asleep else ():
+            if type(holder) is Module:
+                self._flow.demand.use((holder, pattern))
             if isinstance(holder, Holder) and self._is_first((holder, pattern, "exposed")):
                 site = self._flow.site(self._flow.doubt or f"{describe(holder)} {why}")
                 self.add_at((holder,), site)
@@ -179,6 +189,8 @@ class Escapes:
             flow.later(site, lambda: self.add_at(flow.calls.call((value,), any_arguments(), "may call"), site))
         if isinstance(value, Function):
             self.open_cells([cell for key, cell in value.attributes.items() if type(key) is str], site)
+        if isinstance(value, Instance):
+            flow.write(value.tampered, NOTHING)
         if isinstance(value, Instance) and value.frame.unit:
             flow.sleep.wake(value.frame.unit)
         if isinstance(value, Holder):
@@ -197,6 +209,7 @@ class Escapes:
             return
         self._offered[holder][name] = None
         self._holders[name].append(holder)
+        self._tie(holder, name, self._open[holder])
         if name in self._stored:
             self._overwrite(name, [holder])
         if name in self._wanted and name not in CONSTRUCTION:
@@ -209,6 +222,13 @@ class Escapes:
                 if pattern.matches(name):
                     self._take(holder, name, site)
                     break
+
+    def _tie(self, holder: Holder, name: str, patterns: Iterable[Pattern]) -> None:
+        """An escaped module's global is asked for by whatever uses its name, or a computed one that fits."""
+        if isinstance(holder, Module) and holder.frame and (name == "__getattr__" or not _is_special(name)):
+            fitting = [each for each in patterns if each.matches(name)]
+            for cause in (None if _is_special(name) else name, *fitting, *((holder, each) for each in fitting)):
+                self._flow.demand.tie(cause, holder.frame.cells[name])
 
     def _take_from_all(self, name: str, site: Site) -> None:
         for holder in self._holders[name] if name not in CONSTRUCTION else ():
@@ -226,7 +246,8 @@ class Escapes:
             self._flow.later(site, lambda: self._let_go(holder, name, site))
 
     def _let_go(self, holder: Holder, name: str, site: Site) -> None:
-        self.add_at(self._flow.attributes.load((holder,), name), site)
+        with self._flow.demand.muted():
+            self.add_at(self._flow.attributes.load((holder,), name), site)
         self._call_setters(holder, name)
 
     def _call_setters(self, holder: Holder, name: str) -> None:
@@ -251,9 +272,10 @@ class Escapes:
 
     def _expose(self, holder: Holder, pattern: Pattern, site: Site) -> None:
         patterns = self._open.setdefault(holder, {})
-        if ANY_TEXT not in patterns and pattern not in patterns:
+        if (type(holder) is Module or ANY_TEXT not in patterns) and pattern not in patterns:
             patterns[pattern] = site
             for name in self._offered[holder]:
+                self._tie(holder, name, [pattern])
                 if pattern.matches(name) and name not in CONSTRUCTION and not _is_special(name):
                     self._take(holder, name, site)
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
 
 BUILTINS = {name: (Foreign(f"builtins.{name}"),) for name in dir(builtins)}
+IS_INSTANCE = Foreign("builtins.isinstance")
 OPERATORS = {
     ast.Add: "add",
     ast.Sub: "sub",
@@ -137,12 +138,18 @@ class Expressions:
         right = united([self.evaluate(each) for each in (other, *node.comparators[1:])])
         if isinstance(operator, ast.In | ast.NotIn):
             self._flow.calls.special(right, "__contains__", left)
+            if type(node.left) is ast.Constant and len(node.ops) == 1 and self._flow.containers.lack(right, left):
+                return isinstance(operator, ast.NotIn)
         elif type(operator) in OPERATORS:
             self._flow.calls.special(left, f"__{OPERATORS[type(operator)]}__", right)
         if len(node.ops) > 1 or not isinstance(other, ast.Constant):
             return None
         if other.value is None and isinstance(operator, ast.Is | ast.IsNot):
             same = unanimous([True if each is None else False if type(each) in NEVER_NONE else None for each in left])
+        elif type(other.value) is bool and isinstance(operator, ast.Is | ast.IsNot):
+            same = unanimous(
+                [each is other.value if each is None or type(each) in NEVER_NONE else None for each in left]
+            )
         elif isinstance(other.value, str) and isinstance(operator, ast.Eq | ast.NotEq):
             same = unanimous([each == other.value if each is None or type(each) is str else None for each in left])
         else:
@@ -171,7 +178,8 @@ class Expressions:
                 if frame is flow.frame:  # until the class's body has bound it, the name is the outer one
                     shadowing = flow.read(frame.cells[name])
             frame = frame.parent
-        values = flow.read(frame.cells[name]) or BUILTINS.get(name, ())
+        flow.demand.use(cell := frame.cells[name])
+        values = flow.read(cell) or BUILTINS.get(name, ())
         if name.startswith("__"):
             values = flow.imports.special_global(name) or values
         if shadowing:
@@ -208,6 +216,9 @@ class Expressions:
             elif arguments.spread:
                 arguments.more_positional += self.evaluate(argument)
                 arguments.positional = [united([each, arguments.more_positional]) for each in arguments.positional]
+            elif arguments.positional and callees[0] == IS_INSTANCE:
+                with flow.demand.muted():
+                    arguments.positional.append(self.evaluate(argument))
             else:
                 arguments.positional.append(self.evaluate(argument))
         for keyword in node.keywords:
@@ -218,6 +229,8 @@ class Expressions:
         flow.line = node.func.end_lineno or node.lineno
         if flow.frame.code.source.package is None:
             flow.filters.note_call(node, arguments)
+        if type(callees[0]) is not Foreign:
+            flow.naming.note_call(getattr(node.func, "attr", None) or getattr(node.func, "id", ""), arguments)
         return flow.calls.call(callees, arguments)
 
     def _subscript(self, node: ast.Subscript) -> Values:
@@ -320,7 +333,7 @@ class Expressions:
     def _comprehension_frame(self, node: Comprehension) -> Frame:
         outer = self._flow.frame
         if (frame := outer.made.get((node, "scope"))) is None:
-            code = Code(outer.code.source, outer.code.name)
+            code = Code(outer.code.source, outer.code.name, origin=self._flow.demand.origin)
             code.names = {
                 each.id for loop in node.generators for each in ast.walk(loop.target) if type(each) is ast.Name
             }

@@ -21,6 +21,7 @@ PASSIVE_BASES = _words("builtins.object abc.ABC typing.Generic typing.Protocol t
 # Modules whose classes call a subclass's special methods only.
 PLAIN_BASES = _words("builtins abc collections enum typing types decimal datetime numbers weakref")
 
+MADE = Foreign("types.new_class")  # the members that a class was given when it was made by a call
 LOGGER = "logging.Logger"
 LOGGING = re.compile(r"logging\.(Logger\.)?(debug|info|warn|warning|error|exception|critical|log|isEnabledFor)")
 

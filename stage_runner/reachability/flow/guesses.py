@@ -20,6 +20,7 @@ from stage_runner.reachability.flow.values import (
 if TYPE_CHECKING:
     from stage_runner.reachability.flow.engine import Flow
 
+GUESSED = "calls the only method in use of that name,"
 MAX_CLASSES = 3
 MAX_INSTANCES = 4
 SHORTEST_VARIABLE = 4
@@ -78,7 +79,7 @@ class Guesses:
     def qualified_verb(self, verb: str, receiver: object, arguments: Arguments) -> str:
         callee = getattr(arguments.node, "func", None)
         if type(callee) is ast.Attribute and (cell := self._receivers.get(callee.attr)) and receiver in cell.members:
-            return "calls the only method in use of that name,"
+            return GUESSED
         return verb
 
 

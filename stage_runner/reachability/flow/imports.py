@@ -60,7 +60,7 @@ class Imports:
                 flow.filters.note_module(source, tree)
             # Each statement on its own, so that a change to one global does not run the whole module again.
             for statement in tree.body if tree else ():
-                flow.start(frame, statement.lineno, partial(flow.statements.run, [statement]))
+                flow.start(frame, statement.lineno, partial(flow.statements.run, [statement]), statement)
         assert module.frame
         flow.link(module.frame, verb)
         return module
@@ -107,10 +107,16 @@ class Imports:
         return found or (() if quietly else self._find_elsewhere(name, parents))
 
     def _pass_over(self, package: Package) -> None:
+        flow = self._flow
+        flow.demand.use(package)
+        if package not in self._passed_over:
+            self._passed_over.add(package)
+            flow.demand.when(package, partial(flow.later, flow.site(), partial(self._assume_any_use, package)))
+
+    def _assume_any_use(self, package: Package) -> None:
         """It may use any attribute that its code spells out on whatever escapes, and import whatever is named."""
         flow = self._flow
-        if package not in self._passed_over and flow.gives_up():
-            self._passed_over.add(package)
+        if flow.gives_up():
             flow.naming.computes_imports()
             code = b"".join(source.content() for source in package.files.values())
             for name in sorted(set(re.findall(rb"\.([A-Za-z]\w*)\(", code))):
@@ -119,7 +125,7 @@ class Imports:
     def _find_elsewhere(self, name: str, parents: Values) -> Values:
         """A module that has no file: an alias that its package sets up, or one that is not installed."""
         flow, (parent, _, last) = self._flow, name.rpartition(".")
-        members = united([self._own_member(each, last) for each in parents if type(each) is Module])
+        members = united([self.own_member(each, last) for each in parents if type(each) is Module])
         members += tuple(each for holder in parents if type(holder) is Module for each in self._submodule(holder, last))
         if aliases := tuple(
             each for each in (*members, *flow.read(self._aliases[name])) if type(each) in (Module, Foreign)
@@ -165,7 +171,8 @@ class Imports:
             action()
         elif key not in flow.frame.made:
             flow.frame.made[key] = True
-            flow.start(flow.frame, flow.line, action)
+            flow.demand.tie((flow.frame, key), flow.demand.origin)
+            flow.start(flow.frame, flow.line, action, statement=(flow.frame, key))
 
     def _import_member(self, modules: Values, alias: ast.alias) -> None:
         self._flow.filters.use_member(modules, alias.name)
@@ -174,13 +181,14 @@ class Imports:
         self._flow.statements.bind(alias.asname or alias.name, self._flow.attributes.load(modules, alias.name))
 
     def _import_listed(self, module: Module, name: str) -> None:
-        self._flow.statements.bind(name, self._own_member(module, name) or self._submodule(module, name))
+        self._flow.statements.bind(name, self.own_member(module, name) or self._submodule(module, name))
 
     def _import_all(self, module: Module) -> None:
         flow = self._flow
         if module.source and flow.filters.is_library(module.source):
             flow.filters.use_any()
-        listed = flow.containers.iterate(self._own_member(module, "__all__"))
+        with flow.demand.muted():
+            listed = flow.containers.iterate(self.own_member(module, "__all__"))
         for name in dict.fromkeys([*self.member_names(module), *(each for each in listed if type(each) is str)]):
             if not name.startswith("__"):
                 self._each_apart((module, name), partial(self._import_listed, module, name))
@@ -199,13 +207,13 @@ class Imports:
         if name in ("__name__", "__file__", "__path__", "__dict__"):
             return self._special(module, name)
         # A submodule is an attribute only once it is imported. Whoever names it needs it, so it is imported here.
-        own = self._own_member(module, name)
+        own = self.own_member(module, name)
         if own and not (module.source and module.source.is_package and own == NOTHING):
             submodule = self._flow.program.find(f"{module.name}.{name}", flow.frame.code.source)
             return own + tuple(self.modules[each] for each in submodule if each in self.modules)
         if found := self._submodule(module, name):
             return found
-        getters = self._own_member(module, "__getattr__")
+        getters = self.own_member(module, "__getattr__")
         if (getters or module.replaced) and (found := self._lazy_member(module, name)):
             return found
         found = flow.calls.call(getters, Arguments([(name,)])) if getters else own
@@ -215,8 +223,11 @@ class Imports:
             return flow.attributes.load(ANYTHING, name)
         return found
 
-    def _own_member(self, module: Module, name: str) -> Values:
-        return self._flow.read(module.frame.cells[name]) if module.frame else ()
+    def own_member(self, module: Module, name: str) -> Values:
+        if module.frame is None:
+            return ()
+        self._flow.demand.use(cell := module.frame.cells[name])
+        return self._flow.read(cell)
 
     def _submodule(self, module: Module, name: str) -> Values:
         is_package = module.source is None or module.source.is_package
@@ -230,7 +241,7 @@ class Imports:
                 for defined in set(DEFINITION.findall(source.text())):
                     index[defined].append(source)
         sources = self._definitions[module.name].get(name, [])
-        return self._own_member(self.load_with_parents(sources[0]), name) if len(sources) == 1 else ()
+        return self.own_member(self.load_with_parents(sources[0]), name) if len(sources) == 1 else ()
 
     def member_names(self, module: Module) -> list[str]:
         self._flow.read(module.shape)
@@ -247,7 +258,7 @@ class Imports:
         ]
 
     def set_global(self, frame: Frame, name: str, values: Values, *, is_constant: bool = False) -> None:
-        cell = frame.cells[name]
+        self._flow.demand.tie(cell := frame.cells[name], self._flow.demand.origin)
         if not cell.values and (module := self.modules.get(frame.code.source)):
             self._flow.touch(module.shape)
         # A constant stays one when another module imports it.

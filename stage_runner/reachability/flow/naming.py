@@ -3,13 +3,12 @@
 import re
 from collections import defaultdict
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stage_runner.reachability.flow.program import SourceFile
 from stage_runner.reachability.flow.values import (
-    Cell,
+    Arguments,
     Class,
-    Frame,
     Function,
     Instance,
     Module,
@@ -25,8 +24,18 @@ if TYPE_CHECKING:
 DOTTED = re.compile(r"\.?[A-Za-z_]\w*(?:[.:][A-Za-z_]\w*)*")
 GENERATED_IMPORT = re.compile(r"(?:from|import) ([A-Za-z_][\w.]*)")
 GENERATED_CALL = re.compile(r"([a-z]\w+)\.(\w+)\(")
+APPLICATION = {"apps", "templatetags", "migrations"}
+APPLICATION_PARTS = {*APPLICATION, "models", "management", "tasks"}
+DISCOVERY = re.compile("discover|submodule|app_module")
+LAST_PART = re.compile(r"(?:%s|\{\w*\})?\.(\w+)")
 MAX_LENGTH = 200
 SHORTEST_LIST = 20
+
+
+class Sought(NamedTuple):
+    """A module of this name is looked for in each application."""
+
+    part: str
 
 
 class Naming:
@@ -35,9 +44,6 @@ class Naming:
         self._seen: set[object] = set()
         self._named: list[tuple[str, Site]] = []
         self._matched: list[tuple[Pattern, Site, bool]] = []
-        # The strings of a dependency's global count once something reads it.
-        self.kept_in: dict[Frame, Cell] = {}  # by module: the global that is being given its value
-        self._unread: dict[Cell, dict[str, Site]] = defaultdict(dict)
         self._lists: dict[str | None, set[frozenset[str]]] = {}
         self._used = 0
         self._importers: set[str | None] = set()  # the packages that import by names which are not known
@@ -57,28 +63,31 @@ class Naming:
             flow.escapes.spelt(text)
         if len(text) > MAX_LENGTH or not ((is_own and is_listed) or "." in text or ":" in text or text in self._groups):
             return
-        if (text, is_own) in self._seen:
-            return
-        if (cell := self.kept_in.get(flow.frame)) is not None:
-            self._unread[cell][text] = flow.site()
-            return
-        self._seen.add((text, is_own))
+        if (key := (text, flow.demand.origin)) not in self._seen:
+            self._seen.add(key)
+            flow.demand.when(flow.demand.origin, partial(self._note, text, flow.site()))
+
+    def _note(self, text: str, site: Site) -> None:
+        source = site.frame.code.source
         if text in self._groups:
-            site = flow.site(f"a plug-in of the group {text} may be loaded")
-            self._named += [(each.partition("[")[0].strip(), site) for each in self._groups[text]]
-            self.computes_imports()
+            loading = site._replace(why=f"a plug-in of the group {text} may be loaded")
+            self._named += [(each.partition("[")[0].strip(), loading) for each in self._groups[text]]
+            self._importers.add(source.package)
+        if last := LAST_PART.match(text):
+            self._flow.demand.tie(None, Sought(last[1]))
         if DOTTED.fullmatch(text):
-            top = flow.frame.code.source.module.partition(".")[0]
-            self._named.append((top + text if text.startswith(".") else text, flow.site()))
-        elif package := flow.frame.code.source.package:
-            self._written[package] += GENERATED_CALL.findall(text)
-            self._named += [(name, flow.site()) for name in GENERATED_IMPORT.findall(text)]
+            self._named.append((source.module.partition(".")[0] + text if text.startswith(".") else text, site))
+        elif source.package:
+            self._written[source.package] += GENERATED_CALL.findall(text)
+            self._named += [(name, site) for name in GENERATED_IMPORT.findall(text)]
 
     def computes_imports(self) -> None:
-        self._importers.add(self._flow.frame.code.source.package)
+        demand, package = self._flow.demand, self._flow.frame.code.source.package
+        demand.when(demand.origin, partial(self._importers.add, package))
 
     def runs_generated_code(self) -> None:
-        self._generators.setdefault(self._flow.frame.code.source.package, self._flow.site())
+        demand, package = self._flow.demand, self._flow.frame.code.source.package
+        demand.when(demand.origin, partial(self._generators.setdefault, package, self._flow.site()))
 
     def _call_from_generated_code(self) -> None:
         """A template engine writes `context.call(` in a string, and means that method of its Context."""
@@ -107,25 +116,32 @@ class Naming:
             or "iter_modules" in (text := self._flow.frame.code.source.text())
             or "walk_packages" in text
         ):
-            self._named.append((package.name, self._flow.site()))
+            demand = self._flow.demand
+            demand.when(
+                demand.origin,
+                partial(
+                    self._named.append, (package.name, self._flow.site(f"the modules of {package.name} are listed"))
+                ),
+            )
 
     def load_matching(self, pattern: Pattern, *, by_name: bool = False) -> None:
         """With `by_name`, only those of the modules' members escape whose names are used."""
         flow = self._flow
         if "." in pattern.prefix or (len(pattern.prefix) > 3 and flow.frame.code.source.package is None):
-            if (key := (repr(pattern), by_name)) not in self._seen:
-                self._seen.add(key)
-                self._matched.append((pattern, flow.site("the module that is imported is chosen at run time"), by_name))
+            site = flow.site("the module that is imported is chosen at run time")
+            flow.demand.when(flow.demand.origin, partial(self._match, pattern, site, by_name))
         elif flow.frame.code.source.package is None:
             flow.lose_track("the module that is imported is chosen at run time")
         else:
             self.computes_imports()
 
+    def _match(self, pattern: Pattern, site: Site, by_name: bool) -> None:
+        if (key := (repr(pattern), by_name)) not in self._seen:
+            self._seen.add(key)
+            self._matched.append((pattern, site, by_name))
+
     def release(self) -> None:
         flow = self._flow
-        for cell in [each for each in self._unread if each.readers or each.escapes]:
-            for text, site in self._unread.pop(cell).items():
-                flow.later(site, partial(self.notice, text))
         if not flow.level.is_certain:
             for pattern, site, by_name in self._matched:
                 for source in self._matching(pattern, site.frame.code.source.package):
@@ -148,8 +164,9 @@ class Naming:
                 if not self._may_be_imported(site.frame.code.source.package):
                     self._named.append((name, site))
                 elif self._split(name, site.frame.code.source):
+                    is_place = bool(site.why) or site.frame.code.source.package is None
                     why = site.why or f"{name} is named in a string, and modules are imported by name"
-                    flow.later(site._replace(why=why), partial(self._expose, name))
+                    flow.later(site._replace(why=why), partial(self._expose, name, is_place))
         self._used = len(self._named)
 
     def _matching(self, pattern: Pattern, importer: str | None) -> list[SourceFile]:
@@ -201,15 +218,38 @@ class Naming:
             if any(type(each) is Class for each in named):
                 self._flow.calls.call(made, any_arguments(), "names")
 
-    def _expose(self, name: str) -> None:
+    def _expose(self, name: str, is_place: bool) -> None:
         flow = self._flow
         values = self.resolve(name)
         flow.escapes.add(values, "")
         for value in values:
-            if type(value) is Module:
+            # A dependency's own name is a label more often than it is a place to search for plug-ins.
+            if type(value) is Module and ("." in value.name or is_place):
                 flow.escapes.expose((value,), "")
-                for source in flow.program.installed_under(f"{value.name}."):
-                    self._load(source, by_name=False)
+                self._search(value.name)
+
+    def _search(self, package: str) -> None:
+        """Of an application in Django's layout, only the parts that a framework looks for are imported."""
+        flow, site = self._flow, self._flow.site(self._flow.doubt)
+        parts = {
+            each: each.module[len(package) + 1 :].partition(".")[0]
+            for each in flow.program.installed_under(f"{package}.")
+        }
+        is_application = not APPLICATION.isdisjoint(parts.values())
+        for source, part in parts.items():
+            sought = Sought(part) if is_application and part not in APPLICATION_PARTS else None
+            flow.demand.when(sought, partial(flow.later, site, partial(self._load_found, source)))
+
+    def _load_found(self, source: SourceFile) -> None:
+        flow = self._flow
+        self._load(source, by_name=True)
+        expose = partial(flow.later, flow.site(flow.doubt), partial(self._load, source, by_name=False))
+        flow.demand.when(source.module.rpartition(".")[2], expose)
+
+    def note_call(self, name: str, arguments: Arguments) -> None:
+        if DISCOVERY.search(name):
+            for part in (each for each in arguments.everything() if type(each) is str):
+                self._flow.demand.use(Sought(part))
 
     def _load(self, source: SourceFile, *, by_name: bool) -> None:
         flow = self._flow

@@ -35,6 +35,8 @@ def purpose(function: ast.AST | None, call: ast.AST | None) -> Purpose:
     is_bound = any(isinstance(each, ast.Name) and each.id == name and type(each.ctx) is ast.Store for each in nodes)
     if function.name in HOOKS and name in [each.arg for each in function.args.args] and not is_bound:
         return "forwards"
+    if not is_bound and _is_delegate(function, call):
+        return "forwards"
     parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
     uses: list[ast.AST] = [call]
     match parents.get(call):
@@ -43,6 +45,27 @@ def purpose(function: ast.AST | None, call: ast.AST | None) -> Purpose:
             uses = [each for each in uses if type(getattr(each, "ctx", None)) is ast.Load]
     found = {_use(each, parents.get(each), name) for each in uses}
     return max(found, key=get_args(Purpose).index, default="looks")
+
+
+@cache
+def makes_delegates(function: ast.AST | None) -> bool:
+    """Whether it makes a method for each name, which calls another object's method of that name."""
+    inner = [each for each in ast.walk(function) if type(each) is ast.FunctionDef] if function else []
+    return any(
+        type(call) is ast.Call and ast.unparse(call.func) == "getattr" and _is_delegate(each, call)
+        for each in inner[1:]
+        for call in ast.walk(each)
+    )
+
+
+def _is_delegate(function: ast.FunctionDef, call: ast.Call) -> bool:
+    match function:
+        case ast.FunctionDef(
+            args=ast.arguments(args=[ast.arg(arg="self")]),
+            body=[ast.Return(value=ast.Call(func=callee, args=[ast.Starred()]))],
+        ):
+            return callee is call and len(call.args) == 2 and type(call.args[1]) is ast.Name
+    return False
 
 
 def _use(value: ast.AST, parent: ast.AST | None, name: str) -> Purpose:

@@ -17,8 +17,9 @@ _LEAVES = {ast.Constant, ast.Load, ast.Store, ast.Del}
 class Code:
     """A function, class body or module, whatever the contexts that it runs in."""
 
-    def __init__(self, source: SourceFile, name: str, node: ast.AST | None = None) -> None:
+    def __init__(self, source: SourceFile, name: str, node: ast.AST | None = None, origin: object = None) -> None:
         self.source, self.name, self.node = source, name, node
+        self.origin = origin  # the statement of a dependency's module that defines it
         self.line: int = getattr(node, "lineno", 1)
         self.is_class = isinstance(node, ast.ClassDef)
         self.frames: list[Frame] = []

@@ -3,10 +3,12 @@
 Importing a large library hands many of its classes and functions to code that is not followed. Taking them all to be
 called would leave no verdict but `unknown`. So a unit that runs only for an import is *asleep*, and its escapes have no
 effect. It is remembered on each cell where it leaves an unknown value, or finds one that it may have put something in.
-It wakes, and runs again, when code that is awake reads such a cell or calls its function.
+It wakes, and runs again, when code that is awake reads such a cell or calls its function, but not before its statement
+is asked for.
 """
 
 from collections import defaultdict
+from functools import partial
 from typing import TYPE_CHECKING
 
 from stage_runner.reachability.flow.values import ANYTHING, UNKNOWN, Cell, Container, Instance, Unit, Values
@@ -19,8 +21,14 @@ class Sleep:
     def __init__(self, flow: "Flow") -> None:
         self._flow = flow
         self._sources: dict[Unit, list[Cell]] = defaultdict(list)  # where each has found unknown values
+        self._roused: set[Unit] = set()
 
     def wake(self, unit: Unit) -> None:
+        if unit.asleep and unit not in self._roused:
+            self._roused.add(unit)
+            self._flow.demand.when(unit.statement, partial(self._get_up, unit))
+
+    def _get_up(self, unit: Unit) -> None:
         if unit.asleep:
             unit.asleep = False
             self._flow.run_again(unit)
@@ -58,8 +66,10 @@ class Sleep:
 
     def lose(self, values: Values) -> None:
         """They escape at once, since they go where no unknown value marks the place: into data or a foreign module."""
-        if self._flow.unit.asleep:
-            self._flow.escapes.add_at(values, self._flow.site("an object is stored where it is not followed"))
+        flow = self._flow
+        if flow.unit.asleep and flow.holds_objects(values):
+            site = flow.site("an object is stored where it is not followed")
+            flow.demand.when(flow.demand.origin, partial(flow.escapes.add_at, values, site))
 
     def _remember(self, cell: Cell, unit: Unit) -> None:
         if cell.sleepers is None:

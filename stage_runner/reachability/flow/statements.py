@@ -62,8 +62,11 @@ class Statements:
 
     def run(self, body: list[ast.stmt]) -> bool:
         flow = self._flow
+        is_top_level = flow.frame.parent is None and flow.unit.statement is not None
         for node in body:
             flow.line = node.lineno
+            if is_top_level:
+                flow.demand.begin(node)
             if (handler := self._handlers.get(type(node))) and handler(node) and flow.frame.code.source.package:
                 return True
         return False
@@ -114,17 +117,17 @@ class Statements:
 
     def _assign(self, node: ast.Assign) -> None:
         flow, first = self._flow, node.targets[0]
-        if flow.frame.is_import and isinstance(first, ast.Name) and not flow.frame.code.name:
-            if isinstance(node.value, ast.Compare):
-                truth = conditions.in_every_python(node.value, self._evaluate)
-                if truth is not None and len(node.targets) == 1:
-                    flow.imports.set_global(flow.frame, first.id, (truth,), is_constant=True)
-                    return
-            if isinstance(node.value, ast.Constant | ast.Dict | ast.List | ast.Tuple) and len(node.targets) == 1:
-                flow.naming.kept_in[flow.frame] = flow.frame.cells[first.id]
+        is_global = flow.frame.is_import and not flow.frame.code.name
+        if is_global and isinstance(first, ast.Name) and isinstance(node.value, ast.Compare):
+            truth = conditions.in_every_python(node.value, self._evaluate)
+            if truth is not None and len(node.targets) == 1:
+                flow.imports.set_global(flow.frame, first.id, (truth,), is_constant=True)
+                return
         values = self._evaluate(node.value)
-        flow.naming.kept_in.pop(flow.frame, None)
         flow.line = node.lineno
+        if isinstance(first, ast.Attribute) and conditions.keeps_option(node, flow.frame.code.node):
+            flow.attributes.store(self._evaluate(first.value), first.attr, values, is_option=True)
+            return
         for target in node.targets:
             self.assign(target, values)
 
@@ -186,7 +189,8 @@ class Statements:
         ends = self.run(node.body) or self.run(node.orelse)
         for handler in node.handlers:
             if handler.type:
-                self._evaluate(handler.type)
+                with self._flow.demand.muted():
+                    self._evaluate(handler.type)
             if handler.name:
                 self.bind(handler.name, ANYTHING)
             ends &= self.run(handler.body)
@@ -222,6 +226,8 @@ class Statements:
         if function is None:
             code = flow.code(frame.code.source, self.qualified(getattr(node, "name", "<lambda>")), node)
             function = frame.made[node] = Function(code, node, frame)
+            if frame.code.is_class:
+                flow.demand.define(getattr(node, "name", ""))
             if code.source.package is None:
                 self.functions.append(function)
         arguments = node.args

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from stage_runner.reachability.flow import conditions, foreign
+from stage_runner.reachability.flow.reflection import makes_delegates
 from stage_runner.reachability.flow.texts import ANY_TEXT
 from stage_runner.reachability.flow.values import (
     ANYTHING,
@@ -128,7 +129,7 @@ class StandardLibrary:
             return united([*map(flow.naming.resolve, known)]) or flow.imports.computed(arguments.at(0))
         elif name in foreign.CONFIGURING:
             flow.naming.computes_imports()
-        elif name == "inspect.getmembers":
+        elif name == "inspect.getmembers" and not makes_delegates(flow.frame.code.node):
             flow.escapes.expose(arguments.at(0), "has its members listed")
         elif foreign.STARTING_PROGRAMS.fullmatch(name) and arguments.node and flow.frame.code.source.package is None:
             words = [each for each in flow.containers.iterate(arguments.at(0)) if type(each) is str]
@@ -303,9 +304,10 @@ class StandardLibrary:
         table = flow.containers.made(given.node, is_mapping=True)
         table.keyed = flow.frame.module.cells
         flow.write(table.keys, SOME_DATA)
-        flow.escapes.open_cells([table.rest], flow.site("a global is set under a name chosen at run time"))
+        site = flow.site("a global is set under a name chosen at run time")
+        flow.demand.when(flow.demand.origin, lambda: flow.escapes.open_cells([table.rest], site))
         for module in flow.imports.current():
-            members = united([flow.read(table.keyed[name]) for name in flow.imports.member_names(module)])
+            members = united([flow.imports.own_member(module, name) for name in flow.imports.member_names(module)])
             flow.write(table.elements, members, UNLIMITED)
         return (table,)
 

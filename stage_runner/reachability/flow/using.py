@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from stage_runner.reachability.flow.engine import Flow
+from stage_runner.reachability.flow.guesses import GUESSED
 from stage_runner.reachability.flow.values import Edge, Frame, Level
 
 IMMEDIATE = ("calls", "makes a", "reads the property", "imports")
@@ -30,6 +31,21 @@ class Use:
                     seen.add(frame)
                     self._levels.setdefault(frame, level)
                     pending += callees[id(frame.callers)]
+
+        imports = (each.frame for each in flow.imports.modules.values() if each.frame)
+        self._on_import: set[Frame] = set()
+        pending = [each for frame in imports for each in callees[id(frame.callers)]]
+        while pending:
+            edge, frame = pending.pop()
+            if frame not in self._on_import and edge.verb != GUESSED:
+                self._on_import.add(frame)
+                pending += callees[id(frame.callers)]
+
+    def level_with_imports(self, frame: Frame) -> Level:
+        """A guess is no ground for saying that an import runs it."""
+        if (level := self.level(frame)) is not None and level.is_certain:
+            return level
+        return frame.level if frame in self._on_import else max(frame.level, Level.POSSIBLE)
 
     def level(self, frame: Frame) -> Level | None:
         level = self._levels.get(frame) if frame.code.source.package else frame.level

@@ -58,11 +58,13 @@ class Pattern(NamedTuple):
 class Unit:
     """Work that is done again whenever a cell that it has read gains a value."""
 
-    __slots__ = ("action", "asleep", "frame", "line", "queued", "runs")
+    __slots__ = ("action", "asleep", "frame", "line", "origin", "queued", "runs", "statement")
 
-    def __init__(self, frame: "Frame", line: int, action: Callable[[], object], *, asleep: bool = False) -> None:
+    def __init__(self, frame: "Frame", line: int, action: Callable[[], object]) -> None:
         self.frame, self.line, self.action = frame, line, action
-        self.asleep = asleep  # see sleep.py
+        self.asleep = False  # see sleep.py
+        self.statement: object = None  # of a dependency's module, that it runs or is defined by; see demand.py
+        self.origin: object = None  # the same, or the statement inside that one at which it now is
         self.runs = 0
         self.queued = False
 
@@ -171,6 +173,8 @@ class Instance:
     frame: Frame  # stands for the making of one, in call paths
     fields: Cells = field(default_factory=Cells)
     unnamed: Cell = field(default_factory=Cell)  # fields that are set under names not known
+    options: set[str] = field(default_factory=set)  # fields whose constants decide conditions
+    tampered: Cell = field(default_factory=Cell)  # has a value once code that is not seen could set them
 
 
 @dataclass(eq=False, slots=True)
@@ -178,6 +182,8 @@ class Container:
     """A collection, iterator or generator. A tuple's and a dictionary's elements are told apart by constant keys."""
 
     is_mapping: bool = False
+    origin: object = None  # the statement that makes it
+    is_lasting: bool = False  # made by a module, a class or a constructor
     keyed: Cells = field(default_factory=Cells)
     rest: Cell = field(default_factory=Cell)
     elements: Cell = field(default_factory=Cell)
@@ -255,6 +261,17 @@ class Partial:
 OBJECTS = {Module, Function, Class, Instance, Container, Bound, Wrapper, Super, Builtin, Partial}
 CODE = {Module, Function, Class, Bound}
 CALLBACKS = {Function, Bound, Partial}
+
+
+def origin_of(value: object) -> object:
+    """The statement of a dependency's module that defines it or its class, or that makes it."""
+    if isinstance(value, Bound):
+        return origin_of(value.receiver) or origin_of(value.target)
+    if isinstance(value, Instance):
+        return origin_of(value.of)
+    if isinstance(value, Class):
+        return value.frame.code.origin
+    return value.code.origin if isinstance(value, Function) else value.origin if isinstance(value, Container) else None
 
 
 def united(groups: list[Values]) -> Values:
