@@ -89,7 +89,7 @@ def fit(cases):
 def count(tally, case, weights):
     evidence, fix, is_named = case
     shares, elsewhere = evidence.shares(weights)
-    likely, is_cautious = set(leading(shares)), elsewhere >= UNSURE or is_named
+    likely, is_cautious = set(leading(evidence, shares)), elsewhere >= UNSURE or is_named
     if not fix:
         tally["fix is elsewhere"] += 1
         tally["  and that is suspected, or the advisory names the code"] += is_cautious

@@ -1,6 +1,7 @@
 """The whole analysis of a task's folder: locate each advisory's code, follow the project's, and judge."""
 
 import gc
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -37,7 +38,12 @@ def judge(
             package(advisory.package, advisory.compared[0]),
             package(advisory.package, advisory.compared[1]),
         )
-        return locate(advisory, installed, compared) if installed else Location()
+        try:
+            return locate(advisory, installed, compared) if installed else Location()
+        except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+            # One odd release must not cost a user every other verdict.
+            logging.exception("The releases around %s could not be compared", advisory.id)
+            return Location(gap="The releases on both sides of the fix could not be compared.")
 
     findings: dict[int, AuditFinding] = {}
     gc.disable()  # the analysis only ever adds objects, and collecting among millions of them would double its time

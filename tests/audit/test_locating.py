@@ -1,5 +1,7 @@
 """Working out the vulnerable code from an advisory's text and its fix."""
 
+from stage_runner.reachability.locating import difference
+
 BYSTANDERS = "".join(f"def chore{number}():\n    return 'FLAW{number}'\n" for number in range(6))
 
 
@@ -162,3 +164,39 @@ def test_a_changed_pattern_leads_to_an_object_that_is_made_from_it(judged):
     finding = judged("import lib\nprint(lib.url)", library)
     assert (finding.verdict, finding.evidence[0].file, finding.evidence[0].line) == ("reachable", "app.py", 2)
     assert judged("import lib\nprint(lib.age)", library).verdict == "unreachable"
+
+
+def test_a_cure_that_is_made_in_many_places_counts_in_each(judged):
+    readers = "".join(f"def read{number}(text):\n    return tree.fromstring(text)\n" for number in range(12))
+    fixed = readers.replace("tree.", "defusedxml.") + BYSTANDERS.replace("FLAW", "FIXED")
+    for call, verdict in (("read7('')", "reachable"), ("chore1()", "unreachable")):
+        finding = judged(f"import lib\nlib.{call}", readers + BYSTANDERS, fixed=fixed, text="It allows XXE attacks.")
+        assert finding.verdict == verdict
+
+
+def test_a_change_that_uses_the_option_that_an_advisory_names_is_never_negligible(judged):
+    library = "def check_template():\n    return 'FLAW'\ndef prepare(given):\n    return given['library_path'], 'FLAW'"
+    text = "check_template() trusts `library_path`."
+    fixed = library.replace("return 'FLAW'", "raise SecurityError('unsafe template')").replace("FLAW", "FIXED")
+    assert judged("import lib\nlib.prepare({})", library, fixed=fixed, text=text).verdict != "unreachable"
+
+
+def test_new_methods_overloads_and_generic_bases_take_no_suspicion(judged):
+    before = "class Box:\n    def open(self):\n        return 'FLAW'\ndef size(x):\n    return x\n"
+    after = (
+        "class Box(Generic[T]):\n    def open(self):\n        return 1\n    def peek(self):\n        pass\n"
+        "@overload\ndef size(x: int) -> int: ...\ndef size(x):\n    return x\n"
+    )
+    finding = judged("", before, fixed=after)
+    assert (suspects(finding), suspects(finding, "possible")) == ({"Box.open"}, set())
+
+
+def test_a_name_that_is_imported_or_else_defined_can_be_compared(judged):
+    library = "try:\n    from fast import cut\nexcept ImportError:\n    def cut():\n        pass\n        'FLAW'.x\n"
+    assert "could not be compared" not in judged("import lib", library).reason
+
+
+def test_releases_that_cannot_be_compared_leave_a_doubt(judged, monkeypatch):
+    monkeypatch.setattr(difference, "changes", lambda *_: [][0])
+    finding = judged("import lib", BYSTANDERS)
+    assert (finding.verdict, "could not be compared" in finding.reason) == ("unknown", True)

@@ -1,6 +1,6 @@
 """Choosing the vulnerable code from what the advisory says and what its fix changed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from stage_runner.contracts.audit import Advisory
 from stage_runner.reachability.flow.program import Package
@@ -20,6 +20,7 @@ LOST = 0.75  # and from here on, no change is likely
 LEAST, LEAST_LIKELY = 0.002, 0.2
 NEAR_LEADER = 0.4
 MAX_PARTS = 8  # of one fix. What more changes than this have in common does not tie them together
+OF_ALL_PLACES = 0.75  # that gain a name, this many must be cures for the name to be what cures
 MAX_DATA_FILES = 4
 
 
@@ -56,11 +57,12 @@ def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Pack
     return location
 
 
-def leading(shares: dict[Change, float]) -> list[Change]:
+def leading(evidence: Evidence, shares: dict[Change, float]) -> list[Change]:
     """The changes that make up the fix: the most probable, each with those that do the same as it does."""
     top = max(shares.values(), default=0)
     spread = Counter(token for each in shares for token in each.novelties)
-    found: dict[Change, None] = {}
+    least = max(top * NEAR_LEADER, LEAST_LIKELY)
+    found = dict.fromkeys(each for each, (_, share) in _cures(evidence, shares).items() if share >= least)
     for leader in (each for each, share in shares.items() if share >= top * NEAR_LEADER):
         telling = {token for token in leader.novelties if spread[token] <= MAX_PARTS}
         parts = [
@@ -74,6 +76,18 @@ def leading(shares: dict[Change, float]) -> list[Change]:
     return list(found)
 
 
+def _cures(evidence: Evidence, shares: dict[Change, float]) -> dict[Change, tuple[str, float]]:
+    """One cure that is made in many places is one suspect, and each place has the share of them all."""
+    cures = [each for each in shares if evidence.changes[each]["cures the weakness"]]
+    totals: dict[str, float] = defaultdict(float)
+    spread = Counter(token for each in shares for token in each.novelties)
+    for token, count in Counter(token for each in cures for token in each.novelties).items():
+        if count > 1 and count >= spread[token] * OF_ALL_PLACES and token.isidentifier():
+            totals[token] = sum(shares[each] for each in cures if token in each.novelties)
+    best = {each: max(sorted(each.novelties & {*totals}), key=totals.__getitem__, default="") for each in cures}
+    return {each: (token, totals[token]) for each, token in best.items() if token}
+
+
 def _add_changes(
     location: Location,
     evidence: Evidence,
@@ -83,7 +97,7 @@ def _add_changes(
     *,
     are_likely: bool,
 ) -> None:
-    leaders = leading(shares) if are_likely else []
+    leaders, cures = leading(evidence, shares) if are_likely else [], _cures(evidence, shares)
     for change, share in sorted(shares.items(), key=lambda each: -each[1]):
         if share < LEAST:
             break
@@ -95,7 +109,9 @@ def _add_changes(
         if change in leaders:
             location.add(code, "likely", reason, change, max(share, NEGLIGIBLE))
         else:
-            location.add(code, "possible", reason, change, share)
+            cause, pooled = cures.get(change, (change, share))
+            least = NEGLIGIBLE * evidence.changes[change]["had a rare name"]
+            location.add(code, "possible", reason, cause, max(pooled, least))
         if share >= NEGLIGIBLE and not code and definition.kind != "statement" and change.verb != "added":
             _add_surroundings(location, change, share, installed, fix)
 

@@ -24,6 +24,8 @@ TEXT_HANDLING = set(
 )
 LOGGING = set(WORD.findall("warn warning warnings debug info logger log LOG print DeprecationWarning"))
 MESSAGE = re.compile(r'"[^\\\[]*\w \w+ \w[^\\\[]*$')
+RARE = 5  # changes that have one of the advisory's names, such as an option's
+PROSE_WORDS = 20
 SWEEP = 6  # functions that all gain or lose one thing were gone through for another reason
 
 
@@ -36,6 +38,8 @@ class Clues:
         self._spread = Counter(token for each in changes for token in _altered(each))
         titles = _title_words(package)
         self._rarity = {word: 1 - math.log(1 + titles[word]) / math.log(20 + titles[""]) for word in wording.words}
+        self._defined = set(usage.definers(package))
+        self._using = Counter(name for each in changes for name in wording.telling_names & _spelt(each))
         self._in_changes = Counter(word for each in changes for word in _all_words(each) & wording.words)
 
     def of(self, change: Change) -> dict[str, float]:
@@ -51,8 +55,9 @@ class Clues:
         yield "class named", definition.owner.rpartition(".")[2] in wording.names
         yield "module named", wording.names_module(definition.source.module)
         yield "helper of named", 1 / math.sqrt(self._helpers.get(definition.name, math.inf))
-        spelt = {name for token in change.gained for name in WORD.findall(token)} | definition.mentions
-        yield "has a name", not wording.telling_names.isdisjoint(spelt)
+        yield "has a name", not wording.telling_names.isdisjoint(_spelt(change))
+        used = wording.telling_names & definition.mentions - self._defined if change.verb != "added" else ()
+        yield "had a rare name", any(self._using[name] <= RARE for name in used)
 
     def _sharing(self, change: Change) -> Iterator[tuple[str, float]]:
         definition = change.definition
@@ -65,9 +70,12 @@ class Clues:
         yield "words of the change", self._overlap(_changed_words(change))
         yield "words of its code", self._overlap(words(definition.text), of=len(definition.meaning))
         kinds = [each.in_code for each in self._wording.weaknesses]
-        found = sum(any(kind.search(token) for kind in kinds) for token in _altered(change))
+        found = sum(any(kind.search(token) for kind in kinds) for token in _altered(change) if not _is_prose(token))
         yield "cures the weakness", math.sqrt(min(found, 3)) * (change.verb != "removed")
-        yield "could have the weakness", any(kind.search(token) for kind in kinds for token in definition.substance)
+        yield (
+            "could have the weakness",
+            any(kind.search(token) for kind in kinds for token in definition.substance if not _is_prose(token)),
+        )
 
     def _overlap(self, own: set[str], of: int = 0) -> float:
         """A word counts less the more of the package's names have it, and the more of the changes."""
@@ -96,8 +104,16 @@ class Clues:
         yield "aside", bool(ASIDE.search(change.definition.source.file))
 
 
+def _spelt(change: Change) -> set[str]:
+    return {name for token in change.gained for name in WORD.findall(token)} | change.definition.mentions
+
+
 def _altered(change: Change) -> set[str]:
     return {*change.gained, *change.lost}
+
+
+def _is_prose(token: str) -> bool:
+    return len(token.split()) > PROSE_WORDS
 
 
 @cache

@@ -29,9 +29,9 @@ class Change:
 
     @cached_property
     def novelties(self) -> set[str]:
-        """The names and constants that it did not have before."""
+        """The names and constants that it did not have before, but for messages."""
         had = () if self.verb == "added" else self.definition.substance
-        return {token for token in self.gained if token not in had and not token.startswith("<")}
+        return {token for token in self.gained if token not in had and token[0] != "<" and len(token.split()) < 3}
 
 
 @cache
@@ -61,15 +61,23 @@ def changes(before: Package, after: Package) -> list[Change]:
     return found + [
         Change(each, "added", each.substance, written=each.written)
         for each in additions
-        if each in unused and (each.owner in outline(before.files[each.source.file]) or each.kind == "statement")
+        if each in unused and (each.kind == "statement" or _alters_its_class(each, before))
     ]
+
+
+def _alters_its_class(added: Definition, before: Package) -> bool:
+    """In a class without bases, a new plain method overrides nothing."""
+    owner = outline(before.files[added.source.file]).get(added.owner)
+    is_plain = added.kind == "function" and not added.short_name.startswith("__")
+    return owner is not None and bool(owner.meaning or not is_plain)
 
 
 def _differ(old: Definition, new: Definition, package: Package) -> bool:
     if old.text == new.text or old.meaning == new.meaning:
         return False
     if new.kind == "import":  # it counts where a name now comes from another library
-        is_own = any(line.split()[1].partition(".")[0] in ("", *package.release.imports) for line in new.meaning)
+        imports = [ast.unparse(each) for each in new.nodes if isinstance(each, ast.Import | ast.ImportFrom)]
+        is_own = any(line.split()[1].partition(".")[0] in ("", *package.release.imports) for line in imports)
         return old.kind == "import" and not is_own and bool(new.substance - old.substance)
     return old.kind != "import"
 
@@ -118,9 +126,7 @@ def affected_code(change: Change, installed: Package) -> list[Definition]:
     if definition.kind in ("variable", "import") and definition.name in own:
         return list(users_of(own[definition.name], installed, set()))
     if definition.owner:
-        # In a class without bases, a new plain method overrides nothing.
-        is_idle = definition.kind == "function" and not definition.short_name.startswith("__")
-        return [owner] if (owner := own.get(definition.owner)) and (owner.meaning or not is_idle) else []
+        return [owner] if (owner := own.get(definition.owner)) else []
     if definition.kind != "statement":
         return []
     # A statement that registers something: what it registers, as opposed to the function that does the registering.

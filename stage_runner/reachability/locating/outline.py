@@ -25,6 +25,7 @@ STYLE = set(
         OSError EnvironmentError cast typing
     """)
 )
+IDLE_BASES = {"object", "Generic", "typing.Generic", "t.Generic"}
 BOOKKEEPING = re.compile(r"__\w+__|\w*version(_?info)?|release|release_?date", re.IGNORECASE)
 
 
@@ -60,7 +61,8 @@ class Definition:
         lines = []
         for node in self.nodes:
             if isinstance(node, ast.ClassDef):
-                lines += [ast.unparse(each) for each in (*node.bases, *node.keywords) if ast.unparse(each) != "object"]
+                bases = [each.value if isinstance(each, ast.Subscript) else each for each in node.bases]
+                lines += [text for each in (*bases, *node.keywords) if (text := ast.unparse(each)) not in IDLE_BASES]
             else:
                 lines += map(str.strip, ast.unparse(_Plain().visit(node)).split("\n"))
         return lines
@@ -140,7 +142,8 @@ def _walk(body: list[ast.stmt], owner: str) -> Iterator[tuple[Kind, str, str, as
     prefix = f"{owner}." if owner else ""
     for node in body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            yield "function", prefix + node.name, owner, node
+            if not any(ast.unparse(each).endswith("overload") for each in node.decorator_list):
+                yield "function", prefix + node.name, owner, node
         elif isinstance(node, ast.ClassDef):
             yield "class", prefix + node.name, owner, node
             yield from _walk(node.body, prefix + node.name)
