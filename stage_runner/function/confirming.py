@@ -14,6 +14,7 @@ from stage_runner.synthesis.program import decode
 
 MAX_WITNESSES = 2
 SHARE_OF_TRIAL = 0.3  # for each witness
+SHORTEST_CONFIRMATION = 1.0  # CPU seconds. In much less, a fuzzer does not get through its seeds.
 MAX_INPUTS, MAX_PREFIXES = 8, 24
 
 
@@ -28,9 +29,8 @@ def confirm(context: StageContext, journal: Journal) -> TrialOutput:
         if not (crashes := verdicts.unconfirmed(own)) or context.seconds_left < SHORTEST_ATTEMPT:
             break
         _seed(own, witness.harness, [payload for crash in crashes for payload in _payloads(crash)])
-        ran = trials.fuzz(
-            own, journal, witness.harness, SHARE_OF_TRIAL * context.request.spec.trial_seconds, "Confirmation"
-        )
+        seconds = max(SHARE_OF_TRIAL * context.request.spec.trial_seconds, SHORTEST_CONFIRMATION)
+        ran = trials.fuzz(own, journal, witness.harness, seconds, "Confirmation")
         journal.spec.executions += ran.executions
         journal.spec.fuzz_cpu_seconds += ran.fuzz_cpu_seconds
         verdicts.triage(own, journal)

@@ -37,6 +37,6 @@ def about(built_task, new_task):
 
     def make(function, source=LIBRARY, **spec):
         task = built_task if source is LIBRARY else new_task
-        return Run(task(source, kind="harness", function=function, **{"trial_seconds": 0.4, **spec}))
+        return Run(task(source, kind="harness", function=function, **{"trial_seconds": 1, **spec}))
 
     return make
