@@ -9,7 +9,6 @@
 import argparse
 import os
 import runpy
-import signal
 import subprocess
 import sys
 import tempfile
@@ -54,7 +53,7 @@ def seconds_to_first_input(source: Path, home: Path) -> float:
     with subprocess.Popen([*HARROW, "fuzz", source], env=os.environ | {"HARROW_HOME": str(home)}, **quiet) as task:
         while task.poll() is None and not first_input():
             time.sleep(0.25)
-        task.send_signal(signal.SIGINT)
+        task.terminate()  # a benchmark that runs in the background passes on its deafness to SIGINT
     return (first_input() or sys.exit(f"{source} was never fuzzed")) - started
 
 
