@@ -12,15 +12,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from stage_runner.reachability.flow.registering import Registries
+from stage_runner.reachability.flow.registering import Registries, has_lost_decorator
 from stage_runner.reachability.flow.values import (
     Bound,
     Cells,
     Class,
     Container,
-    Frame,
     Function,
     Site,
+    Unit,
     Values,
     origin_of,
 )
@@ -41,7 +41,7 @@ class Demand:
         self._definers: dict[str, list[object]] = defaultdict(list)  # of each method
         self._registries = Registries(self._definers.__getitem__, flow.program.passed_over)
         self._examined: set[ast.stmt] = set()
-        self._unexamined: list[tuple[Frame, ast.stmt]] = []
+        self._unexamined: list[tuple[Unit, ast.stmt]] = []
         self._muted: object = None  # the unit whose reads hand nothing out
 
     @property
@@ -56,7 +56,7 @@ class Demand:
         if statement not in self._examined:
             self.tie(statement, unit.statement)
             self._examined.add(statement)
-            self._unexamined.append((self._flow.frame, statement))
+            self._unexamined.append((unit, statement))
 
     def define(self, method: str) -> None:
         self._definers[method].append(self.origin)
@@ -107,14 +107,16 @@ class Demand:
 
     def release(self) -> None:
         """A statement is examined once the names in it have their values."""
-        for frame, statement in self._unexamined[-1:]:
-            self._flow.later(Site(frame, statement.lineno), self._examine)
+        for unit, statement in self._unexamined[-1:]:
+            self._flow.later(Site(unit.frame, statement.lineno), self._examine)
 
     def _examine(self) -> None:
         while self._unexamined:
-            frame, statement = self._unexamined.pop()
-            for registry in self._registries.of(statement, frame):
+            unit, statement = self._unexamined.pop()
+            for registry in self._registries.of(statement, unit.frame):
                 self.tie(registry, statement)
+            if has_lost_decorator(statement, unit.frame):
+                self._flow.sleep.wake(unit)  # nothing marks the place where that may put it
 
     def stored(self, container: Container, values: Values) -> None:
         """Whoever has a lasting collection has what is put in it, and what that closes over."""

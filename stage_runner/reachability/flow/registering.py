@@ -120,6 +120,11 @@ class Registries:
         return self._found.setdefault((function, depth), list(dict.fromkeys(found)))
 
 
+def has_lost_decorator(statement: ast.stmt, module: Frame) -> bool:
+    callees = (getattr(each, "func", each) for each in getattr(statement, "decorator_list", ()))
+    return any({*cell.values} - {OTHER} == {UNKNOWN} for each in callees for cell in _cells(each, module))
+
+
 def _for_effect(call: ast.Call, module: Frame) -> list[object]:
     if _name(call.func) in OUTPUT or _name(_root(call.func)) == "__all__" or _declares_a_subclass(call.func, module):
         return []
