@@ -64,6 +64,14 @@ def has_finished(pod: Json) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed") or "terminated" in _container_state(pod)
 
 
+def last_word(pod: Json) -> Json | None:
+    """What to remember of a pod that is gone, if its last status tells why it ended."""
+    if has_finished(pod):
+        return pod
+    is_evicted = _condition(pod, "DisruptionTarget", "True")
+    return {**pod, "status": {**pod["status"], "phase": "Failed"}} if is_evicted else None
+
+
 def exit_code(pod: Json) -> int | None:
     code: int | None = _container_state(pod).get("terminated", {}).get("exitCode")
     return code

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from control_plane.executors.kubernetes.cluster import Cluster, ClusterError, Json
-from control_plane.executors.kubernetes.diagnosis import has_started
+from control_plane.executors.kubernetes.diagnosis import has_started, last_word
 from control_plane.executors.kubernetes.jobs import OURS
 
 log = logging.getLogger(__name__)
@@ -84,7 +84,9 @@ class Mirror:
         jobs, _ = self._cluster.list("jobs", labelSelector=OURS)
         pods, version = self._cluster.list("pods", labelSelector=OURS)
         listing.jobs = {job["metadata"]["uid"]: slim(job) for job in jobs}
-        listing.pods = {_owner(pod): slim(pod) for pod in pods}
+        # A deleted pod's last status says why it ended, so it stays for as long as its Job does.
+        gone = {uid: last_word(pod) for uid, pod in self._listing.pods.items() if uid in listing.jobs}
+        listing.pods = {uid: pod for uid, pod in gone.items() if pod} | {_owner(pod): slim(pod) for pod in pods}
         # Why a pod cannot be created or mounted is told only in events.
         if any(uid not in listing.pods or not has_started(listing.pods[uid]) for uid in listing.jobs):
             events, _ = self._cluster.list("events", fieldSelector="type=Warning")
@@ -97,7 +99,6 @@ class Mirror:
         for event in self._cluster.watch("pods", self._list_seconds, labelSelector=OURS, resourceVersion=version):
             if event["type"] == "ERROR":  # 410, as a rule: the version has expired
                 return
-            # A deleted pod stays until the next list, since its last status says why it ended.
             self._listing.pods[_owner(event["object"])] = slim(event["object"])
             wake()
 
