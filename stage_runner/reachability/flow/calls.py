@@ -123,7 +123,7 @@ class Calls:
         if owner is None:
             return self.enter(function, arguments, None, verb)
         given, instances = arguments.at(0, "self"), self._flow.read(owner.instances)
-        if instances and self._flow.is_coarse_for(function.code):
+        if instances and self._flow.is_coarse:
             return self.enter(function, arguments, None, verb)
         receivers = instances if UNKNOWN in given else tuple(each for each in given if each in owner.instances.members)
         if not receivers and (callee := getattr(arguments.node, "func", None)) and _names(callee, function):
@@ -185,7 +185,7 @@ class Calls:
             return ANYTHING
         code.scan()
         flow.effort[code.source.package] += 1
-        if flow.is_coarse_for(code):
+        if flow.is_coarse:
             return self._enter_coarsely(function, arguments, verb)
         if code.frames and self._is_overworked():
             callee = function if receiver is None else Bound(function, receiver)
@@ -246,7 +246,7 @@ class Calls:
     def _run(self, function: Function, frame: Frame) -> None:
         flow, code, body = self._flow, function.code, function.node.body
         self._runs[code] += 1
-        if flow.is_coarse_for(code) and frame is not function.frames.get(COARSE):
+        if flow.is_coarse and frame is not function.frames.get(COARSE):
             self._retire(function, frame)
         elif self._runs[code] > THRIFTY_RUNS and flow.is_thrifty(code) and not flow.gives_up():
             return  # until the phase in which nothing may be left out

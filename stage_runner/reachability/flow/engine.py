@@ -179,10 +179,6 @@ class Flow:
         elif not unit.queued:
             self._enqueue(unit)
 
-    def is_coarse_for(self, code: Code) -> bool:
-        """Never for the project's own code, where one value that is lost can put every verdict in doubt."""
-        return self.is_coarse and code.source.package is not None
-
     def is_thrifty(self, code: Code) -> bool:
         return self.effort[code.source.package] > GENEROUS_CALLS
 
