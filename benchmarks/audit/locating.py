@@ -22,7 +22,7 @@ from stage_runner.fetching.web import Web
 from stage_runner.reachability.advisories import records
 from stage_runner.reachability.dependencies.releases import Releases
 from stage_runner.reachability.flow.program import Package
-from stage_runner.reachability.locating.choosing import UNSURE, leading
+from stage_runner.reachability.locating.choosing import UNSURE, leading, pooled_cures
 from stage_runner.reachability.locating.location import NEGLIGIBLE
 from stage_runner.reachability.locating.naming import named_code
 from stage_runner.reachability.locating.rating import Evidence
@@ -89,7 +89,7 @@ def fit(cases):
 def count(tally, case, weights):
     evidence, fix, is_named = case
     shares, elsewhere = evidence.shares(weights)
-    likely, is_cautious = set(leading(evidence, shares)), elsewhere >= UNSURE or is_named
+    likely, is_cautious = set(leading(shares, pooled_cures(evidence, shares))), elsewhere >= UNSURE or is_named
     if not fix:
         tally["fix is elsewhere"] += 1
         tally["  and that is suspected, or the advisory names the code"] += is_cautious

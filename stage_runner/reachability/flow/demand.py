@@ -93,6 +93,10 @@ class Demand:
         else:
             self._actions[cause].append(action)
 
+    def if_needed(self, action: Callable[[], object]) -> None:
+        """Once the statement that is now at work is asked for."""
+        self.when(self.origin, action)
+
     def is_asked(self, origin: object) -> bool:
         return origin in self._asked
 

@@ -144,9 +144,7 @@ class Expressions:
             self._flow.calls.special(left, f"__{OPERATORS[type(operator)]}__", right)
         if len(node.ops) > 1 or not isinstance(other, ast.Constant):
             return None
-        if other.value is None and isinstance(operator, ast.Is | ast.IsNot):
-            same = unanimous([True if each is None else False if type(each) in NEVER_NONE else None for each in left])
-        elif type(other.value) is bool and isinstance(operator, ast.Is | ast.IsNot):
+        if (other.value is None or type(other.value) is bool) and isinstance(operator, ast.Is | ast.IsNot):
             same = unanimous(
                 [each is other.value if each is None or type(each) in NEVER_NONE else None for each in left]
             )

@@ -65,7 +65,7 @@ class Naming:
             return
         if (key := (text, flow.demand.origin)) not in self._seen:
             self._seen.add(key)
-            flow.demand.when(flow.demand.origin, partial(self._note, text, flow.site()))
+            flow.demand.if_needed(partial(self._note, text, flow.site()))
 
     def _note(self, text: str, site: Site) -> None:
         source = site.frame.code.source
@@ -82,12 +82,12 @@ class Naming:
             self._named += [(name, site) for name in GENERATED_IMPORT.findall(text)]
 
     def computes_imports(self) -> None:
-        demand, package = self._flow.demand, self._flow.frame.code.source.package
-        demand.when(demand.origin, partial(self._importers.add, package))
+        package = self._flow.frame.code.source.package
+        self._flow.demand.if_needed(partial(self._importers.add, package))
 
     def runs_generated_code(self) -> None:
-        demand, package = self._flow.demand, self._flow.frame.code.source.package
-        demand.when(demand.origin, partial(self._generators.setdefault, package, self._flow.site()))
+        package = self._flow.frame.code.source.package
+        self._flow.demand.if_needed(partial(self._generators.setdefault, package, self._flow.site()))
 
     def _call_from_generated_code(self) -> None:
         """A template engine writes `context.call(` in a string, and means that method of its Context."""
@@ -116,20 +116,15 @@ class Naming:
             or "iter_modules" in (text := self._flow.frame.code.source.text())
             or "walk_packages" in text
         ):
-            demand = self._flow.demand
-            demand.when(
-                demand.origin,
-                partial(
-                    self._named.append, (package.name, self._flow.site(f"the modules of {package.name} are listed"))
-                ),
-            )
+            site = self._flow.site(f"the modules of {package.name} are listed")
+            self._flow.demand.if_needed(partial(self._named.append, (package.name, site)))
 
     def load_matching(self, pattern: Pattern, *, by_name: bool = False) -> None:
         """With `by_name`, only those of the modules' members escape whose names are used."""
         flow = self._flow
         if "." in pattern.prefix or (len(pattern.prefix) > 3 and flow.frame.code.source.package is None):
             site = flow.site("the module that is imported is chosen at run time")
-            flow.demand.when(flow.demand.origin, partial(self._match, pattern, site, by_name))
+            flow.demand.if_needed(partial(self._match, pattern, site, by_name))
         elif flow.frame.code.source.package is None:
             flow.lose_track("the module that is imported is chosen at run time")
         else:

@@ -69,7 +69,7 @@ class Sleep:
         flow = self._flow
         if flow.unit.asleep and flow.holds_objects(values):
             site = flow.site("an object is stored where it is not followed")
-            flow.demand.when(flow.demand.origin, partial(flow.escapes.add_at, values, site))
+            flow.demand.if_needed(partial(flow.escapes.add_at, values, site))
 
     def _remember(self, cell: Cell, unit: Unit) -> None:
         if cell.sleepers is None:

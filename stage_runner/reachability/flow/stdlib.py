@@ -305,7 +305,7 @@ class StandardLibrary:
         table.keyed = flow.frame.module.cells
         flow.write(table.keys, SOME_DATA)
         site = flow.site("a global is set under a name chosen at run time")
-        flow.demand.when(flow.demand.origin, lambda: flow.escapes.open_cells([table.rest], site))
+        flow.demand.if_needed(lambda: flow.escapes.open_cells([table.rest], site))
         for module in flow.imports.current():
             members = united([flow.imports.own_member(module, name) for name in flow.imports.member_names(module)])
             flow.write(table.elements, members, UNLIMITED)

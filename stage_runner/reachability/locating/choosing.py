@@ -57,12 +57,12 @@ def locate(advisory: Advisory, installed: Package, compared: tuple[Package, Pack
     return location
 
 
-def leading(evidence: Evidence, shares: dict[Change, float]) -> list[Change]:
+def leading(shares: dict[Change, float], cures: dict[Change, tuple[str, float]]) -> list[Change]:
     """The changes that make up the fix: the most probable, each with those that do the same as it does."""
     top = max(shares.values(), default=0)
     spread = Counter(token for each in shares for token in each.novelties)
     least = max(top * NEAR_LEADER, LEAST_LIKELY)
-    found = dict.fromkeys(each for each, (_, share) in _cures(evidence, shares).items() if share >= least)
+    found = dict.fromkeys(each for each, (_, share) in cures.items() if share >= least)
     for leader in (each for each, share in shares.items() if share >= top * NEAR_LEADER):
         telling = {token for token in leader.novelties if spread[token] <= MAX_PARTS}
         parts = [
@@ -76,7 +76,7 @@ def leading(evidence: Evidence, shares: dict[Change, float]) -> list[Change]:
     return list(found)
 
 
-def _cures(evidence: Evidence, shares: dict[Change, float]) -> dict[Change, tuple[str, float]]:
+def pooled_cures(evidence: Evidence, shares: dict[Change, float]) -> dict[Change, tuple[str, float]]:
     """One cure that is made in many places is one suspect, and each place has the share of them all."""
     cures = [each for each in shares if evidence.changes[each]["cures the weakness"]]
     totals: dict[str, float] = defaultdict(float)
@@ -97,7 +97,8 @@ def _add_changes(
     *,
     are_likely: bool,
 ) -> None:
-    leaders, cures = leading(evidence, shares) if are_likely else [], _cures(evidence, shares)
+    cures = pooled_cures(evidence, shares)
+    leaders = leading(shares, cures) if are_likely else []
     for change, share in sorted(shares.items(), key=lambda each: -each[1]):
         if share < LEAST:
             break
